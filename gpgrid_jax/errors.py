@@ -1,8 +1,11 @@
 """The error that users can act on, and the checks of settings that raise it."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from numbers import Integral
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+Settings = TypeVar("Settings")
 
 
 class InputError(ValueError):
@@ -12,6 +15,15 @@ class InputError(ValueError):
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+def settings_for(method: Any, presets: Mapping[str, Settings], kind: Any) -> Settings:
+    """The preset of this name, or `method` itself if it is already settings of this kind."""
+    if isinstance(method, kind) and not isinstance(method, type):
+        return method
+    known = isinstance(method, str) and method in presets
+    require(known, f"method must be one of {', '.join(presets)}, not {method!r}")
+    return presets[method]
 
 
 def check_whole(settings: object, **ranges: tuple[int, int]) -> None:

@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpgrid_jax.errors import require
+from gpgrid_jax.errors import require, settings_for
 from gpgrid_jax.grid.estimate import Estimate, Method
 from gpgrid_jax.grid.gaps import fill_gaps
 from gpgrid_jax.grid.pieces import Tick, map_on_threads
@@ -57,7 +56,7 @@ def denoise(
         >>> bool(denoise(noisy).denoised.std() < 0.2)
         True
     """
-    settings = _settings(method)
+    settings = settings_for(method, PRESETS, Method)
     require(not uncertainty or settings.probabilistic, f"{type(settings).__name__} gives no error bars")
     require(noise is None or noise_std is None, "give noise_std or noise, not both")
     require(noise is None or isinstance(noise, NoiseModel), f"noise must be a NoiseModel, not {noise!r}")
@@ -99,16 +98,6 @@ def denoise(
         channel_axis=channel_axis,
         diagnostics=diagnostics if len(stack.shape) > 3 else diagnostics[0],
     )
-
-
-def _settings(method: Any) -> Method:
-    if isinstance(method, Method) and not isinstance(method, type):
-        return method
-    require(
-        isinstance(method, str) and method in PRESETS,
-        f"method must be one of {', '.join(PRESETS)}, not {method!r}",
-    )
-    return PRESETS[method]
 
 
 def _spread(stack: Stack) -> float:
