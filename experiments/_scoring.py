@@ -5,6 +5,7 @@ import numpy as np
 import skimage.data
 
 import gpgrid_jax as gg
+from gpgrid_jax import scores
 
 
 def load_images(study, name):
@@ -16,7 +17,7 @@ def load_images(study, name):
 
 
 def psnr(image, clean):
-    return 10 * np.log10(255**2 / np.mean(np.square(np.clip(image, 0, 255) - clean), dtype=float))
+    return scores.psnr(np.clip(image, 0, 255), clean)
 
 
 def noisy_pairs(images, level, seed=0):

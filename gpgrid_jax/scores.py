@@ -1,23 +1,32 @@
 """How close an image is to the truth."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Real
 
 _SSIM_WINDOW = 7
 
 
+def psnr(
+    estimate: Real[np.ndarray, "*shape"], truth: Real[np.ndarray, "*shape"], peak: float = 255.0
+) -> float:
+    """In dB; infinite for a perfect estimate."""
+    with np.errstate(divide="ignore"):
+        return float(10 * np.log10(peak**2 / _mse(estimate, truth)))
+
+
 def image_scores(
-    estimate: Float[np.ndarray, "h w *channels"],
-    truth: Float[np.ndarray, "h w *channels"],
+    estimate: Real[np.ndarray, "h w *channels"],
+    truth: Real[np.ndarray, "h w *channels"],
     peak: float = 255.0,
 ) -> dict[str, float]:
     """`mse`, `psnr` in dB and scikit-image's `ssim`. Nothing is clipped or rounded first."""
     from skimage.metrics import structural_similarity
 
-    mse = np.mean(np.square(estimate - truth), dtype=np.float64)
-    with np.errstate(divide="ignore"):
-        psnr = 10 * np.log10(peak**2 / mse)
     ssim = np.nan
     if min(truth.shape[:2]) >= _SSIM_WINDOW:
         ssim = structural_similarity(*np.atleast_3d(estimate, truth), data_range=peak, channel_axis=-1)
-    return {"mse": float(mse), "psnr": float(psnr), "ssim": float(ssim)}
+    return {"mse": float(_mse(estimate, truth)), "psnr": psnr(estimate, truth, peak), "ssim": float(ssim)}
+
+
+def _mse(estimate: Real[np.ndarray, "*shape"], truth: Real[np.ndarray, "*shape"]) -> np.floating:
+    return np.square(np.subtract(estimate, truth, dtype=float)).mean()
