@@ -51,22 +51,25 @@ def estimate_noise(
     rows, columns = stack.shape[-2:]
     inside = 0 <= top < top + height <= rows and 0 <= left < left + width <= columns
     require(inside, f"the noise region {tuple(region)} does not lie in the {rows} x {columns} image")
-    require(height * width >= 16, f"the noise region {tuple(region)} needs at least 16 pixels")
     part = stack.read((..., slice(top, top + height), slice(left, left + width)))
-    require(not np.isnan(part).all(), f"every pixel of the noise region {tuple(region)} is missing")
-    return estimate_stack_noise(Stack(part, None, -3), flat=True)
+    measured = (~np.isnan(part)).sum((-2, -1)).max()
+    require(measured >= 16, f"the noise region {tuple(region)} needs at least 16 pixels that are not missing")
+    model = estimate_stack_noise(Stack(part, None, -3), flat=True)
+    require(np.any(model.std), f"the noise region {tuple(region)} is constant, so it shows no noise")
+    return model
 
 
 def estimate_stack_noise(stack: Stack, flat: bool = False) -> NoiseModel:
     """With `flat`, every block is taken to hold noise alone."""
+    without_blocks = _from_flat_values if flat else _from_differences
     if min(stack.shape[-2:]) < SIDE:
-        return NoiseModel(tuple(_from_differences(stack, channel) for channel in range(stack.channels)))
+        return NoiseModel(tuple(without_blocks(stack, channel) for channel in range(stack.channels)))
     sampled = sample_blocks(stack)
     if len(sampled) == 3 and (shared := _opponent_noise(sampled, flat)):
         return shared
     return NoiseModel(
         tuple(
-            _channel_noise(blocks, flat) if blocks.live.any() else _from_differences(stack, channel)
+            _channel_noise(blocks, flat) if blocks.live.any() else without_blocks(stack, channel)
             for channel, blocks in enumerate(sampled)
         )
     )
@@ -155,6 +158,14 @@ def _stationary_noise(energy: Energy, flat: bool) -> ChannelNoise:
     )
     std = math.sqrt(np.square(spectrum).mean())
     return ChannelNoise(std, clumping=float(low / std))
+
+
+def _from_flat_values(stack: Stack, channel: int) -> ChannelNoise:
+    """For a flat region with no usable block: the spread about each plane's own mean."""
+    planes = [stack.read((*index, channel)) for index in stack.frames()]
+    known = [values for plane in planes if (values := plane[~np.isnan(plane)]).size > 1]
+    variances = [(values - values[0]).var(ddof=1) for values in known]
+    return ChannelNoise(math.sqrt(np.mean(variances or 0.0)))
 
 
 def _from_differences(stack: Stack, channel: int) -> ChannelNoise:

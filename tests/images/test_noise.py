@@ -79,6 +79,22 @@ def test_a_flat_region_gives_the_level(random):
         gg.estimate_noise(image, region=(90, 0, 20, 20))
 
 
+@pytest.mark.parametrize("shape", [(4, 4), (1, 16), (200, 3), (8, 8), (12, 30)])
+@pytest.mark.parametrize("counts", [False, True])
+def test_any_region_that_is_accepted_gives_its_own_spread(shape, counts, random):
+    image = random.poisson(0.6, (200, 200)) if counts else random.normal(size=(200, 200))
+    expected = image[: shape[0], : shape[1]].std(ddof=1)
+    assert gg.estimate_noise(image, region=(0, 0, *shape)).std == pytest.approx(expected, rel=0.3)
+
+
+@pytest.mark.parametrize(("value", "cause"), [(0.1, "is constant"), (np.nan, "at least 16 pixels")])
+def test_a_region_that_shows_no_noise_is_refused(value, cause, random):
+    image = random.normal(size=(40, 40))
+    image[:20, :20] = value
+    with pytest.raises(gg.InputError, match=cause):
+        gg.estimate_noise(image, region=(0, 0, 20, 20))
+
+
 def test_strength_scales_the_level(camera):
     assert_allclose(
         gg.denoise(camera, noise_std=4, strength=2).denoised, gg.denoise(camera, noise_std=8).denoised
