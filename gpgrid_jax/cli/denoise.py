@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gpgrid_jax.errors import InputError, require
+from gpgrid_jax.errors import InputError, require, settings_for
 
 
 def denoise(
@@ -51,8 +51,10 @@ def denoise(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")] = False,
 ) -> None:
     """Denoise photographs, microscope images and stacks."""
-    from gpgrid_jax.cli.denoise_file import Request, denoise_file
+    from gpgrid_jax.cli.denoise_files import Request, denoise_files
     from gpgrid_jax.cli.destinations import destinations
+    from gpgrid_jax.grid.estimate import Method
+    from gpgrid_jax.images.presets import PRESETS
     from gpgrid_jax.io.images import read_mask
 
     for name, value in (("--noise-std", noise_std), ("--strength", strength)):
@@ -60,8 +62,10 @@ def denoise(
     require(noise_std is None or noise_region is None, "give --noise-std or --noise-region, not both")
     plan = destinations(images, output, uncertainty, figure, kept=[mask] if mask else [])
     region = None if noise_region is None else _rectangle(noise_region)
+    settings = settings_for(method, PRESETS, Method)
+    require(settings.probabilistic or not uncertainty, f"--method {method} gives no error bars")
     request = Request(
-        _preset(method, uncertainty),
+        settings,
         noise_std,
         region,
         strength,
@@ -71,26 +75,13 @@ def denoise(
         overwrite,
     )
     failures = 0
-    for index, item in enumerate(plan, 1):
-        try:
-            noise = denoise_file(item, request, f"{index}/{len(plan)} {item.source.name}")
-            typer.echo(
-                typer.format_filename(f"{item.source} -> {', '.join(map(str, item.outputs()))}: {noise}")
-            )
-        except InputError as error:
-            failures += 1
-            typer.echo(f"error: {error}", err=True)
+    for job in denoise_files(plan, request):
+        failures += bool(job.error)
+        done = f"{job.item.source} -> {', '.join(map(str, job.item.outputs()))}: {job.noise}"
+        typer.echo(typer.format_filename(f"error: {job.error}" if job.error else done), err=bool(job.error))
     if failures:
         require(len(plan) == 1, f"{failures} of {len(plan)} files failed")
         raise typer.Exit(1)
-
-
-def _preset(name: str, uncertainty: bool) -> object:
-    from gpgrid_jax.images.presets import PRESETS
-
-    require(name in PRESETS, f"--method must be one of {', '.join(PRESETS)}, not {name!r}")
-    require(PRESETS[name].probabilistic or not uncertainty, f"--method {name} gives no error bars")
-    return PRESETS[name]
 
 
 def _rectangle(text: str) -> tuple[int, int, int, int]:

@@ -1,8 +1,4 @@
-"""Entry point: lists the subcommands and turns bad input into one line and a non-zero exit."""
-
-import atexit
-import gc
-import sys
+"""Entry point of `gpgrid`."""
 
 import typer
 
@@ -11,11 +7,14 @@ from gpgrid_jax.cli.denoise import denoise
 from gpgrid_jax.cli.detrend import detrend
 from gpgrid_jax.cli.edges import edges
 from gpgrid_jax.cli.smooth import smooth
-from gpgrid_jax.errors import InputError
-from gpgrid_jax.runtime import configure_jax
+from gpgrid_jax.runtime import run_command
 
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    help="Gaussian-process denoising of images, microarrays and gene expression.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 app.command()(demo)
 app.command()(denoise)
@@ -24,18 +23,5 @@ app.command()(smooth)
 app.command()(edges)
 
 
-@app.callback()
-def start() -> None:
-    """Gaussian-process denoising of images, microarrays and gene expression."""
-    configure_jax()
-
-
 def main() -> None:
-    # Searching JAX's many lasting objects for cycles, also at exit, would cost a sixth of a short run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    try:
-        app()
-    except (InputError, OSError) as error:
-        typer.echo(f"error: {error}", err=True)
-        sys.exit(1)
+    run_command(app)

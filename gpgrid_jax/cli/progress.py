@@ -1,14 +1,18 @@
 """A progress bar for terminals."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float, float], None] | None]:
-    """Yield a `progress(done, total)` that draws on standard error, or None if nobody is watching that."""
-    if not sys.stderr.isatty():
+    """Yield a `progress(done, total)` that draws on standard error, or None if nobody is watching that.
+
+    Work that runs side by side on other threads gets no bar.
+    """
+    if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
         yield None
         return
     from rich.console import Console

@@ -12,7 +12,7 @@ import hydra
 from hydra.core.config_store import ConfigStore
 
 from gpgrid_jax.errors import InputError, require
-from gpgrid_jax.runtime import configure_jax
+from gpgrid_jax.runtime import run_command
 from gpgrid_jax.sweep.identity import digest
 from gpgrid_jax.sweep.settings import to_config
 
@@ -25,11 +25,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 
 
 def main() -> None:
-    configure_jax()
-    try:
-        _run_hydra(sys.argv[1:])
-    except InputError as error:
-        sys.exit(f"error: {error}")
+    run_command(lambda: _run_hydra(sys.argv[1:]))
 
 
 def run_sweep(*arguments: str, folder: str | Path | None = None) -> "pd.DataFrame":

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -170,7 +171,13 @@ def test_bad_input_gets_one_line_and_touches_nothing(gpgrid, arguments, message)
 
 
 @pytest.mark.parametrize(
-    "trouble", [KeyboardInterrupt(), OSError(28, "No space left on device"), MemoryError()]
+    "trouble",
+    [
+        KeyboardInterrupt(),
+        OSError(28, "No space left on device"),
+        MemoryError(),
+        RuntimeError("RESOURCE_EXHAUSTED: Out of memory"),
+    ],
 )
 def test_trouble_with_the_last_output_leaves_none(gpgrid, monkeypatch, trouble):
     def fail(result):
@@ -179,6 +186,36 @@ def test_trouble_with_the_last_output_leaves_none(gpgrid, monkeypatch, trouble):
     monkeypatch.setattr("gpgrid_jax.plots.result.result_png", fail)
     assert gpgrid("denoise", "in.png", "--uncertainty", "--figure")[0] != 0
     assert set(files()) == {"in.png"}
+
+
+def test_a_time_limits_signal_during_a_write_leaves_nothing(gpgrid, monkeypatch):
+    monkeypatch.setattr("gpgrid_jax.plots.result.result_png", lambda _: signal.raise_signal(signal.SIGTERM))
+    assert gpgrid("denoise", "in.png", "--figure", *QUICK)[0] == 130
+    assert set(files()) == {"in.png"}
+
+
+def test_a_read_only_folder_is_refused_before_the_work(gpgrid, monkeypatch):
+    monkeypatch.setattr("os.access", lambda *_: False)  # no mode would stop root
+    monkeypatch.delattr("gpgrid_jax.cli.denoise_files.denoise")
+    status, _, err = gpgrid("denoise", "in.png", "-o", "new/folder")
+    assert status == 1 and err.endswith(f"{Path.cwd()} is read-only\n")
+
+
+def test_a_replaced_output_stays_private(gpgrid):
+    Path("out.png").touch(0o600)
+    assert gpgrid("denoise", "in.png", "-o", "out.png", "--overwrite", *QUICK)[0] == 0
+    assert Path("out.png").stat().st_mode & 0o777 == 0o600
+
+
+def test_files_side_by_side_come_out_in_order_and_as_they_do_alone(gpgrid, monkeypatch):
+    monkeypatch.setattr("gpgrid_jax.cli.denoise_files._SMALL_FILE", 2000)
+    images = {f"{i}.npy": NOISY[: 60 if i == 4 else 10 + i].astype(float) for i in range(9)}
+    for name, image in images.items():
+        np.save(name, image)
+    status, out, _ = gpgrid("denoise", *images, "-o", "out")
+    assert status == 0 and [line.split()[0] for line in out.splitlines()] == list(images)
+    for name, image in images.items():
+        np.testing.assert_array_equal(np.load(f"out/{name}"), gg.denoise(image).denoised)
 
 
 def test_every_reference_file_is_denoised_and_unchanged_by_no_noise(gpgrid, shared):
