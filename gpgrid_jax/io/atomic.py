@@ -1,6 +1,7 @@
 """Writes that appear whole or not at all."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,11 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
         raise InputError(f"{path}: is a folder")
     if path.exists() and not overwrite:
         raise InputError(f"{path}: already exists; pass --overwrite to replace it")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir():
+        raise InputError(f"{path}: cannot be written: {folder} is not a folder")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"{path}: cannot be written: {folder} is read-only")
 
 
 @contextmanager
@@ -27,6 +33,8 @@ def atomic_write(path: Path, overwrite: bool = False) -> Iterator[Path]:
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
+        if path.exists():  # a private file stays private
+            shutil.copymode(path, draft)
         _publish(draft, path, overwrite)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
