@@ -1,6 +1,7 @@
 """The clean images of a sweep."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +38,10 @@ class Images:
         )
 
     def files(self) -> dict[str, Path]:
+        return self._listing
+
+    @cached_property  # or each image would list the whole folder again
+    def _listing(self) -> dict[str, Path]:
         if self.path is None:
             paths = [sample_path(name) for name in self.samples]
         else:
@@ -46,7 +51,7 @@ class Images:
         return {path.name: path for path in (paths[i * len(paths) // count] for i in range(count))}
 
     def load(self, name: str) -> Clean:
-        path = self.files()[name]
+        path = self._listing[name]
         picture = read_image(path).pictures[0]
         values = picture.planes()
         require(values.ndim == 3, f"{path}: is a stack; a sweep takes single images")
