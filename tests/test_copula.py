@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from gpgrid_jax import CopulaClassifier, InputError
+from gpgrid_jax.copula.marginals import Ranking
 from gpgrid_jax.sweep.classes import Classes
 
 
@@ -44,9 +47,8 @@ def test_method_e_is_a_normal_density_with_the_shrunk_correlation(features, shri
     x, y = random.normal(size=(60, features)) + random.normal(size=(60, 1)), np.arange(60) % 2
     model = CopulaClassifier("E", shrinkage, marginals=[[stats.norm()] * features] * 2).fit(x, y)
     used = model.correlations_[0].floor
-    assert used == pytest.approx(
-        ledoit_wolf_shrinkage(stats.zscore(x[y == 0])) if shrinkage == "auto" else 0.3, rel=0.3
-    )
+    twice = 1 - (1 - ledoit_wolf_shrinkage(stats.zscore(x[y == 0]))) ** 2
+    assert used == pytest.approx(twice if shrinkage == "auto" else 0.3, rel=0.3)
     matrix = (1 - used) * np.corrcoef(x[y == 0].T) + used * np.eye(features)
     expected = stats.multivariate_normal(cov=matrix).logpdf(x) + features * np.log(2 * np.pi) / 2
     np.testing.assert_allclose(model.log_likelihood(x)[:, 0], expected, rtol=1e-8)
@@ -84,6 +86,37 @@ def test_far_more_features_than_samples():
     random, y = np.random.default_rng(4), np.arange(140) % 2
     x = random.normal(size=(140, 3000)) + 0.4 * y[:, None]
     assert CopulaClassifier().fit(x[:40], y[:40]).score(x[40:], y[40:]) > 0.9
+
+
+@pytest.mark.parametrize("method", "JE")
+@pytest.mark.parametrize("sizes", [(10, 30), (40, 10, 20)])
+def test_a_small_class_is_not_drowned_by_many_features(method, sizes):
+    random = np.random.default_rng(6)
+    y, truth = np.arange(len(sizes)).repeat(sizes), np.arange(300) % len(sizes)
+    centres = 0.3 * random.normal(size=(len(sizes), 300))
+    x, new = (centres[labels] + random.normal(size=(len(labels), 300)) for labels in (y, truth))
+    model = pickle.loads(pickle.dumps(CopulaClassifier(method).fit(x, y)))
+    assert min(model.score(new[truth == k], truth[truth == k]) for k in range(len(sizes))) > 0.7
+
+
+def test_constant_features_say_nothing_whatever_the_classes_sizes():
+    y = np.arange(2).repeat([300, 900])
+    x = np.random.default_rng(7).normal(size=(1200, 2)) + y[:, None]
+    padded = np.pad(x, ((0, 0), (0, 200)))
+    plain, same = (CopulaClassifier().fit(v, y).predict_proba(v) for v in (x, padded))
+    np.testing.assert_allclose(same, plain, atol=0.02)
+
+
+def test_rare_yes_or_no_features():
+    y = np.arange(4000) % 2
+    x = np.random.default_rng(8).random((4000, 50)) < np.where(y, 0.01, 0.05)[:, None]
+    assert CopulaClassifier().fit(x[:2000], y[:2000]).score(x[2000:], y[2000:]) > 0.7
+
+
+def test_tied_samples_share_their_ranks():
+    ranking = Ranking.of(np.array([[5.0, 4], [1, 3], [5, 2], [5, 1]]))
+    counts = ranking.counts_below(np.array([True, True, False, False]))
+    np.testing.assert_allclose(counts, [[0, 1, 4 / 3, 5 / 3, 2], [0, 0, 0, 1, 2]])
 
 
 def test_priors_shift_the_odds():
