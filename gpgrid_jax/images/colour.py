@@ -17,6 +17,8 @@ _SAMPLES_PER_SIDE = 256
 
 def mix(matrix: Float[np.ndarray, "c c"], planes: Planes) -> Planes:
     """Mix the channels in place, some rows at a time, so that a large image is never held twice."""
+    if np.array_equal(matrix, np.eye(len(planes))):
+        return planes
     for top in range(0, planes.shape[1], 64):
         planes[:, top : top + 64] = np.tensordot(matrix.astype(planes.dtype), planes[:, top : top + 64], 1)
     return planes
@@ -27,6 +29,8 @@ def principal_channels(planes: Planes) -> tuple[Float[np.ndarray, "c c"], list[s
 
     A photograph gets nearly the opponent colours, all matched on luminance. Unrelated stains stay apart.
     """
+    if len(planes) == 1:
+        return np.eye(1), [slice(None)]
     steps = [-(-length // _SAMPLES_PER_SIDE) for length in planes.shape[1:]]
     # Differences across a few pixels see the detail within a patch; unit noise adds 2 to each variance.
     detail = (planes[:, 2 :: steps[0], 2 :: steps[1]] - planes[:, : -2 : steps[0], : -2 : steps[1]]).astype(

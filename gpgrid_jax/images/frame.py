@@ -15,7 +15,7 @@ from gpgrid_jax.images.stabilise import Stabiliser
 
 # Float32 cannot see the noise on a value this many times larger, so such a value is left as it is.
 _RESOLVABLE = 1e6
-_PIXELS_AT_ONCE = 2**18
+_PIXELS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True)
@@ -42,23 +42,23 @@ class Frame:
         for rows in self._strips():
             given = self.stack.read((*self.index, slice(None), rows))
             mixed = _mixed(given, self.opponent)
-            mean, std = mixed.copy(), np.zeros_like(mixed)
+            mean, std = mixed.copy(), None if spatial_std is None else np.zeros_like(mixed)
             for plane, (channel, stabiliser) in enumerate(self.noisy.items()):
                 assert estimate is not None
                 stable = estimate.mean[plane, rows].astype(float)
-                too_large = np.abs(stabiliser.forward(mixed[channel])) >= _RESOLVABLE
-                mean[channel] = np.where(too_large, mixed[channel], stabiliser.inverse(stable))
-                if estimate.variance is not None:
+                too_large = _too_large(stabiliser, mixed[channel])
+                np.copyto(mean[channel], stabiliser.inverse(stable), where=~too_large)
+                if std is not None and estimate.variance is not None:
                     spread = np.sqrt(np.where(too_large, 1.0, estimate.variance[plane, rows]))
                     std[channel] = spread * stabiliser.slope(stable)
             if self.opponent:
-                mean, std = np.tensordot(OPPONENT.T, mean, 1), np.sqrt(np.tensordot(OPPONENT.T**2, std**2, 1))
                 # One missing colour spoils all three mixtures, so the pixel's other colours stay as measured.
-                mean = np.where(np.isnan(mixed) & ~np.isnan(given), given, mean)
+                mean = np.where(np.isnan(mixed) & ~np.isnan(given), given, np.tensordot(OPPONENT.T, mean, 1))
+                std = None if std is None else np.sqrt(np.tensordot(OPPONENT.T**2, std**2, 1))
             unknown = np.isnan(mean if fill else given)
-            spatial[:, rows] = np.where(unknown, np.nan, mean)
-            if spatial_std is not None:
-                spatial_std[:, rows] = np.where(unknown, np.nan, std)
+            for output, values in ((spatial, mean), (spatial_std, std)):
+                if output is not None:
+                    output[:, rows] = np.where(unknown, np.nan, values) if unknown.any() else values
 
     def _strips(self) -> Iterator[slice]:
         """Float64 work is done a few rows at a time, in cache and in little memory."""
@@ -82,6 +82,13 @@ def frame_of(stack: Stack, index: tuple[int, ...], noise: NoiseModel) -> Frame:
         if not np.isnan(known).all():
             noisy[channel] = Stabiliser(described, noise.strength, float(np.nanmedian(known)))
     return Frame(stack, index, noise.opponent, noisy)
+
+
+def _too_large(stabiliser: Stabiliser, values: Float[np.ndarray, "h w"]) -> Any:
+    """Where the noise cannot be resolved. Nearly always the extremes show that to be nowhere."""
+    ends = np.array([np.fmin.reduce(values, None), np.fmax.reduce(values, None)])
+    anywhere = (np.abs(stabiliser.forward(ends)) >= _RESOLVABLE).any()
+    return np.abs(stabiliser.forward(values)) >= _RESOLVABLE if anywhere else np.False_
 
 
 def _mixed(values: Float[np.ndarray, "channels h w"], opponent: bool) -> Any:
