@@ -1,7 +1,6 @@
 """`gpgrid edges`: an image in; its edge maps, and the image rebuilt from them, out."""
 
 import json
-import math
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -37,6 +36,7 @@ def edges(
     from gpgrid_jax.edges import detect, reconstruct
     from gpgrid_jax.io.images import drafted_image, read_image
     from gpgrid_jax.io.picture import ImageFile, Picture
+    from gpgrid_jax.scores import psnr
 
     source = read_image(image)
     picture = source.pictures[0]
@@ -44,13 +44,14 @@ def edges(
     require(
         planes.ndim == 3 and len(source.pictures) == 1, f"{image}: is a stack; edges takes a single image"
     )
+    gaps = picture.no_data is not None and (planes == picture.no_data).any()
+    require(not gaps, f"{image}: edges need every pixel, but some are marked as no data")
     # A lossy format would spoil the very thing that the PSNR measures.
     fits_png = planes.dtype == np.uint8 and picture.colour in ("grey", "RGB") and "C" not in picture.axes
     fits_png &= picture.samples - picture.alphas in (1, 3) and picture.alphas < 2
     rebuilt_path = output / f"{image.stem}.reconstruction.{'png' if fits_png else 'tif'}"
     map_paths = [output / f"{image.stem}.edges{scale}.png" for scale in range(1, scales + 1)]
     summary_path = output / f"{image.stem}.psnr.json"
-    require(not output.is_file(), f"{output}: is a file, not a folder")
     for path in (rebuilt_path, summary_path, *map_paths):
         refuse_existing(path, overwrite)
 
@@ -62,10 +63,10 @@ def edges(
     except InputError as error:
         raise InputError(f"{image}: {error}") from error
     rebuilt = picture.with_planes(np.stack([reconstruct(each, iterations) for each in found], axis=-1))
-    error_power = np.square(rebuilt.planes().astype(float) - planes).mean()
-    psnr = 10 * math.log10(picture.peak**2 / error_power) if error_power else None
+    exact = np.array_equal(rebuilt.planes(), planes)
+    score = None if exact else psnr(rebuilt.planes(), planes, picture.peak)
     density = float(np.mean([each.per_pixel for each in found]))
-    summary = {"kind": kind, "scales": scales, "edge_points_per_pixel": density, "psnr_db": psnr}
+    summary = {"kind": kind, "scales": scales, "edge_points_per_pixel": density, "psnr_db": score}
 
     with ExitStack() as drafts:  # all appear, or none
         drafts.enter_context(drafted_image(replace(source, pictures=(rebuilt,)), rebuilt_path, overwrite))
@@ -75,7 +76,7 @@ def edges(
             )
         draft = drafts.enter_context(atomic_write(summary_path, overwrite))
         draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    quality = "exact" if psnr is None else f"PSNR {psnr:.2f} dB"
+    quality = "exact" if exact else f"PSNR {score:.2f} dB"
     typer.echo(
         typer.format_filename(f"{image} -> {rebuilt_path}: {density:.3f} edge points per pixel, {quality}")
     )

@@ -12,7 +12,7 @@ Table = Float[np.ndarray, "features points"]
 
 # Marginals are tabulated on the scale of pooled normal scores, which stay within 6 up to 1e9 samples.
 _REACH = 8
-# Where features outnumber samples the tables are most of the work, and the kernels wide enough for few points.
+# With more features than samples, the tables are most of the work and their kernels are wide.
 _POINTS, _POINTS_IF_WIDE = 256, 64
 _MOST_KNOTS = 256
 

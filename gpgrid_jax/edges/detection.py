@@ -1,7 +1,9 @@
 """Find the edges at each scale, and keep only what is measured there."""
 
+import itertools
 import math
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Literal, NamedTuple, get_args
 
@@ -63,7 +65,7 @@ class Edges:
         maps = np.zeros((len(self.levels), *self.grid), bool)
         for found, level in zip(maps, self.levels, strict=True):
             found.flat[level.pixels] = True
-        return maps[tuple(map(slice, (len(maps), *self.shape)))]
+        return maps[scale_space.corner((len(maps), *self.shape))]
 
     @property
     def per_pixel(self) -> float:
@@ -82,17 +84,18 @@ def detect(image: ArrayLike, kind: Kind = "maxima", scales: int = 5, per_pixel: 
         scales: How many scales, each twice as coarse as the last.
         per_pixel: Keep only the strongest edge points, this many per pixel over all scales.
     """
-    values = np.asarray(image)
+    values = np.asanyarray(image)
     _check(values, kind, scales, per_pixel)
-    values = values.astype(float)
-    mean, std = float(values.mean()), float(values.std()) if np.ptp(values) else 0.0
+    standard, mean, std = _standardised(np.asarray(values, float))
     shape, grid = values.shape, scale_space.fast_shape(values.shape)
     margins = [(0, full - size) for size, full in zip(shape, grid, strict=True)]
-    cosines = to_cosines(np.pad((values - mean) / (std or 1.0), margins, mode="symmetric"))
-    if kind == "signs":
-        curves = (from_cosines(cosines * gains(kind, grid, level)) for level in range(scales))
-        return Edges(kind, shape, tuple(map(_crossings, curves)), None, mean, std)
-    levels = [_gradients(cosines, kind, level) for level in range(scales)]
+    cosines = to_cosines(np.pad(standard, margins, mode="symmetric"))
+    with scale_space.over_scales(grid, scales) as each:
+        if kind == "signs":
+            return Edges(
+                kind, shape, tuple(each(partial(_crossings, cosines), range(scales))), None, mean, std
+            )
+        levels = list(each(partial(_gradients, cosines, kind), range(scales)))
     if per_pixel is not None:
         levels = _strongest(levels, int(per_pixel * values.size))
     return Edges(kind, shape, tuple(levels), cosines[scale_space.coarse_band(grid, scales)].copy(), mean, std)
@@ -115,7 +118,8 @@ def _check(values: np.ndarray, kind: str, scales: int, per_pixel: float | None) 
     )
     require(values.size <= MAX_PIXELS, f"{values.size:,} pixels are too many; the limit is {MAX_PIXELS:,}")
     require(values.dtype.kind in "buif", f"need real numbers, not {values.dtype}")
-    require(np.isfinite(values).all(), "edges need every pixel, but some are NaN or infinite")
+    complete = not np.ma.is_masked(values) and np.isfinite(values).all()
+    require(complete, "edges need every pixel, but some are masked, NaN or infinite")
     require(
         isinstance(scales, Integral) and 1 <= scales <= MAX_SCALES,
         f"scales must be a whole number from 1 to {MAX_SCALES}, not {scales!r}",
@@ -125,38 +129,60 @@ def _check(values: np.ndarray, kind: str, scales: int, per_pixel: float | None) 
         require(0 < per_pixel < math.inf, f"per_pixel must be positive, not {per_pixel}")
 
 
-def _forward_differences(grid: Grid) -> Float[np.ndarray, "axes *shape"]:
-    return np.stack([np.diff(grid, axis=axis, append=grid.take([-1], axis)) for axis in range(grid.ndim)])
+def _standardised(values: Grid) -> tuple[Grid, float, float]:
+    """With the mean and standard deviation. Going by the range first keeps any units' squares finite."""
+    least, span = float(values.min()), float(np.ptp(values))
+    shares = (values - least) / (span or 1.0)
+    mean, std = float(shares.mean()), float(shares.std())
+    return (shares - mean) / (std or 1.0), least + span * mean, span * std
+
+
+def _forward_differences(grid: Grid) -> Float[np.ndarray, "axes ..."]:
+    differences = np.zeros((grid.ndim, *grid.shape))
+    for axis, part in enumerate(differences):
+        lines = grid.swapaxes(0, axis)
+        np.subtract(lines[1:], lines[:-1], out=part.swapaxes(0, axis)[:-1])
+    return differences
 
 
 def _gradients(cosines: Grid, kind: Kind, level: int) -> Gradients:
     gradient = _forward_differences(from_cosines(cosines * gains(kind, cosines.shape, level)))
     if kind == "maxima":
-        pixels = np.flatnonzero(_peaks(gradient))
+        found = _peaks(gradient.astype(np.float32))
     else:
         found = np.zeros(cosines.size, bool)
-        found[_crossings(from_cosines(cosines * gains("signs", cosines.shape, level))).pixels] = True
-        pixels = np.flatnonzero(found)
-    return Gradients(pixels, gradient.reshape(cosines.ndim, -1)[:, pixels])
+        found[_crossings(cosines, level).pixels] = True
+    pixels = np.flatnonzero(found)
+    return Gradients(pixels, gradient.reshape(cosines.ndim, -1).take(pixels, axis=1))
 
 
 def _peaks(gradient: Float[np.ndarray, "axes *shape"]) -> Bool[np.ndarray, "*shape"]:
     """Where the modulus is no less than at both neighbours along the gradient, rounded to 45 degrees."""
     modulus = np.sqrt(np.square(gradient).sum(0))
-    padded = np.pad(modulus, 1)
-    strides = np.array(padded.strides) // padded.itemsize
-    step = np.zeros(modulus.shape, np.intp)
-    for part, stride in zip(gradient, strides, strict=True):
-        step += stride * np.where(np.abs(part) > math.sin(math.pi / 8) * modulus, np.sign(part), 0).astype(
-            np.intp
-        )
-    here = np.arange(padded.size).reshape(padded.shape)[(slice(1, -1),) * padded.ndim]
-    before, after = padded.take(here - step), padded.take(here + step)
-    # The margins keep both ends of a plateau, such as a ramp's, whatever the rounding.
-    return (modulus > np.maximum(before, after) - _FLAT) & (modulus > np.minimum(before, after) + _FLAT)
+    least = math.sin(math.pi / 8) * modulus
+    # The step to the neighbour, as the digits -1, 0 and 1 of a number in base three.
+    heading = sum(
+        3**axis * ((part > least).view(np.int8) - (part < -least)) for axis, part in enumerate(gradient)
+    )
+    padded, found = np.pad(modulus, 1), np.zeros(modulus.shape, bool)
+    for step in itertools.product((-1, 0, 1), repeat=modulus.ndim):
+        if (number := int(np.polyval(step[::-1], 3))) > 0:
+            before, after = (
+                padded[
+                    tuple(slice(1 + way * s, 1 + way * s + n) for s, n in zip(step, found.shape, strict=True))
+                ]
+                for way in (-1, 1)
+            )
+            # The margins keep both ends of a plateau, such as a ramp's, whatever the rounding.
+            peak = (modulus > np.maximum(before, after) - _FLAT) & (
+                modulus > np.minimum(before, after) + _FLAT
+            )
+            found |= peak & (np.abs(heading) == number)
+    return found
 
 
-def _crossings(curve: Grid) -> Crossings:
+def _crossings(cosines: Grid, level: int) -> Crossings:
+    curve = from_cosines(cosines * gains("signs", cosines.shape, level))
     change = _forward_differences(curve).reshape(curve.ndim, -1)
     here = curve.ravel()
     axes, pixels = np.nonzero(((here > 0) != (here + change > 0)) & (np.abs(change) > _FLAT))

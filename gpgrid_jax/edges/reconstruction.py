@@ -1,8 +1,9 @@
 """From edges back to the image: a GP posterior mean under linear observations, by conjugate gradients."""
 
 import math
+from collections.abc import Callable, Iterator
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from gpgrid_jax.edges import scale_space
 from gpgrid_jax.edges.detection import Crossings, Edges, Gradients, gains
-from gpgrid_jax.edges.scale_space import Grid, from_cosines, to_cosines
+from gpgrid_jax.edges.scale_space import Grid, corner, from_cosines, to_cosines
 from gpgrid_jax.errors import require
 
 # The prior's weight on squared differences between neighbours, beside a weight of one on each observation.
@@ -29,6 +30,19 @@ class _Observed(NamedTuple):
     stiffness: Grid | float
 
 
+class _Scale(NamedTuple):
+    """One scale's share of the matrix. `gain` stops at the last cosine that its blur lets through."""
+
+    gain: Grid
+    rows: sparse.csr_array
+    transposed: sparse.csc_array
+
+    def times(self, cosines: Grid) -> Grid:
+        image = from_cosines(self.gain * cosines[corner(self.gain.shape)], cosines.shape)
+        pushed = (self.transposed @ (self.rows @ image.ravel())).reshape(cosines.shape)
+        return self.gain * to_cosines(pushed, self.gain.shape)
+
+
 def reconstruct(edges: Edges, iterations: int | None = None) -> Grid:
     """The smooth image that best agrees with `edges`, in the units of the original.
 
@@ -36,26 +50,29 @@ def reconstruct(edges: Edges, iterations: int | None = None) -> Grid:
         edges: From `detect`.
         iterations: The most steps of conjugate gradients: by default 50, or 1000 for kind "signs".
     """
+    require(isinstance(edges, Edges), f"need the edges that `detect` gives, not {type(edges).__name__}")
     signs = edges.kind == "signs"
     steps = (1000 if signs else 50) if iterations is None else iterations
     require(isinstance(steps, Integral) and steps > 0, f"iterations must be positive, not {steps!r}")
-    matrix, right, diagonal = _normal_equations(edges)
-    preconditioner = LinearOperator(matrix.shape, lambda flat: flat / diagonal, dtype=matrix.dtype)
-    solution, _ = cg(
-        matrix, right, rtol=1e-6 if matrix.dtype == np.float32 else 1e-10, maxiter=steps, M=preconditioner
-    )
-    image = from_cosines(solution.reshape(edges.grid))[(*map(slice, edges.shape),)].astype(float)
+    with scale_space.over_scales(edges.grid, len(edges.levels)) as each:
+        matrix, right, diagonal = _normal_equations(edges, each)
+        preconditioner = LinearOperator(matrix.shape, lambda flat: flat / diagonal, dtype=matrix.dtype)
+        tolerance = 1e-6 if matrix.dtype == np.float32 else 1e-10
+        solution, _ = cg(matrix, right, rtol=tolerance, maxiter=steps, M=preconditioner)
+    image = from_cosines(solution.reshape(edges.grid))[corner(edges.shape)].astype(float)
     if signs:  # zeros and signs fix the image only up to its mean and contrast
         image = (image - image.mean()) / (image.std() or 1.0)
     return edges.mean + edges.std * image
 
 
-def _normal_equations(edges: Edges) -> tuple[LinearOperator, np.ndarray, np.ndarray]:
+def _normal_equations(
+    edges: Edges, each: Callable[..., Iterator[Any]]
+) -> tuple[LinearOperator, np.ndarray, np.ndarray]:
     """The matrix, the right-hand side and an estimate of the matrix's diagonal, all in the cosine basis."""
     shape, scales = edges.grid, len(edges.levels)
     dtype = np.float32 if min(shape) > 1 < len(shape) and scales <= _SINGLE_PRECISION_SCALES else np.float64
-    roughness, right = scale_space.roughness(shape), np.zeros(shape, dtype)
-    prior = ((_SMOOTHNESS_FOR_SIGNS if edges.kind == "signs" else _SMOOTHNESS) * roughness).astype(dtype)
+    roughness, right = scale_space.roughness(shape).astype(dtype), np.zeros(shape, dtype)
+    prior = (_SMOOTHNESS_FOR_SIGNS if edges.kind == "signs" else _SMOOTHNESS) * roughness
     prior.flat[0] = 1  # nothing else holds the mean
     if edges.coarse is not None:
         band = scale_space.coarse_band(shape, scales)
@@ -68,20 +85,25 @@ def _normal_equations(edges: Edges) -> tuple[LinearOperator, np.ndarray, np.ndar
             if isinstance(level, Crossings)
             else _observe_gradients(level, roughness)
         )
-        right += gain * to_cosines(pull.reshape(shape))
+        right += gain * to_cosines(pull.astype(dtype).reshape(shape))
         diagonal += np.square(gain) * stiffness
         rows = rows.astype(dtype)
-        terms.append((gain, rows, rows.T))
+        terms.append(_Scale(_trimmed(gain), rows, rows.T))
 
     def times(flat: np.ndarray) -> np.ndarray:
         cosines = flat.reshape(shape)
+        parts = each(lambda scale: scale.times(cosines), terms)
         total = prior * cosines
-        for gain, rows, transposed in terms:
-            measured = rows @ from_cosines(gain * cosines).ravel()
-            total += gain * to_cosines((transposed @ measured).reshape(shape))
+        for part in parts:
+            total[corner(part.shape)] += part
         return total.ravel()
 
     return LinearOperator((prior.size,) * 2, times, dtype=dtype), right.ravel(), diagonal.ravel()
+
+
+def _trimmed(gain: Grid) -> Grid:
+    used = (gain.any(tuple(set(range(gain.ndim)) - {axis})) for axis in range(gain.ndim))
+    return gain[corner(tuple(1 + int(np.flatnonzero(line).max(initial=0)) for line in used))].copy()
 
 
 def _observe_gradients(level: Gradients, roughness: Grid) -> _Observed:

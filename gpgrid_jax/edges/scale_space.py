@@ -1,26 +1,53 @@
 """Blurs at dyadic scales. With reflecting borders each one is diagonal in the cosine basis."""
 
 import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 from scipy import fft
 
-Grid = Float[np.ndarray, "*shape"]
+from gpgrid_jax.threads import cores, thread_pool
+
+Grid = Float[np.ndarray, "..."]
 
 FINEST_SIGMA = 0.7
 # Smaller gains are lost in float32, and their products would be slow denormal numbers.
 _LEAST_GAIN = 1e-8
-_THREADED_SIZE = 200_000
+# Below this many pixels, handing work to a thread takes longer than doing it.
+_THREADED_SIZE = 16_000
+# Each scale in progress holds several copies of the image.
+_PIXELS_AT_ONCE = 30_000_000
 
 
-def to_cosines(grid: Grid) -> Grid:
-    return fft.dctn(grid, norm="ortho", workers=_workers(grid))
+def to_cosines(grid: Grid, band: tuple[int, ...] | None = None) -> Grid:
+    """The cosine transform, or only its first `band` coefficients. `grid` is used up."""
+    for axis, size in reversed(list(enumerate(band or grid.shape))):
+        grid = fft.dct(grid, axis=axis, norm="ortho", overwrite_x=True)[
+            (slice(None),) * axis + (slice(size),)
+        ]
+    return grid
 
 
-def from_cosines(coefficients: Grid) -> Grid:
-    return fft.idctn(coefficients, norm="ortho", workers=_workers(coefficients))
+def from_cosines(cosines: Grid, shape: tuple[int, ...] | None = None) -> Grid:
+    """The inverse, with zeros for the coefficients that `shape` has beyond these. `cosines` is used up."""
+    for axis, size in enumerate(shape or cosines.shape):
+        cosines = fft.idct(cosines, n=size, axis=axis, norm="ortho", overwrite_x=True)
+    return cosines
+
+
+def corner(band: tuple[int, ...]) -> tuple[slice, ...]:
+    return tuple(map(slice, band))
+
+
+@contextmanager
+def over_scales(shape: tuple[int, ...], scales: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` that works on the scales side by side."""
+    with thread_pool(min(scales, cores(), 1 + _PIXELS_AT_ONCE // math.prod(shape))) as pool:
+        yield pool.map if math.prod(shape) > _THREADED_SIZE else map
 
 
 def fast_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -49,7 +76,7 @@ def roughness(shape: tuple[int, ...]) -> Grid:
 
 def coarse_band(shape: tuple[int, ...], scales: int) -> tuple[slice, ...]:
     """The cosines that a thumbnail with one pixel in 2^scales holds."""
-    return tuple(slice(math.ceil(size / 2**scales)) for size in shape)
+    return corner(tuple(math.ceil(size / 2**scales) for size in shape))
 
 
 def _frequencies(shape: tuple[int, ...]) -> list[Float[np.ndarray, " size"]]:
@@ -58,7 +85,3 @@ def _frequencies(shape: tuple[int, ...]) -> list[Float[np.ndarray, " size"]]:
 
 def _separable(gains: list[Float[np.ndarray, " size"]]) -> Grid:
     return reduce(np.multiply.outer, [np.where(g < _LEAST_GAIN, 0, g) for g in gains])
-
-
-def _workers(grid: Grid) -> int:
-    return -1 if grid.size > _THREADED_SIZE else 1

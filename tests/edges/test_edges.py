@@ -33,7 +33,7 @@ def test_sides_of_prime_length(camera, kind, least):
 
 def test_blurs_match_filters_in_space():
     image = np.random.default_rng(0).normal(size=(37, 50))
-    cosines, spline = scale_space.to_cosines(image), image
+    cosines, spline = scale_space.to_cosines(image.copy()), image
     for dilation in (1, 2, 4):
         taps = np.kron([1, 4, 6, 4, 1], np.eye(dilation)[0])[: 4 * dilation + 1] / 16
         spline = ndimage.convolve1d(ndimage.convolve1d(spline, taps, 0), taps, 1)
@@ -52,6 +52,18 @@ def test_a_step_has_one_edge_at_every_scale_and_none_at_the_borders(kind):
         maps = edges.detect(signal, kind).maps
         assert maps[..., 90].all()
         assert not maps[2:, ..., np.arange(200) != 90].any()
+
+
+def test_maxima_are_the_peaks_along_the_gradient():
+    image = np.random.default_rng(0).normal(size=(12, 17))
+    down, across = (np.diff(image, axis=axis, append=image.take([-1], axis)) for axis in (0, 1))
+    modulus, expected = np.pad(np.hypot(down, across), 1), np.zeros(image.shape, bool)
+    for i, j in np.ndindex(image.shape):
+        angle = np.round(np.arctan2(down[i, j], across[i, j]) / (np.pi / 4)) * np.pi / 4
+        a, b = round(np.sin(angle)), round(np.cos(angle))
+        rivals = modulus[i + 1 + a, j + 1 + b], modulus[i + 1 - a, j + 1 - b]
+        expected[i, j] = modulus[i + 1, j + 1] > max(rivals)
+    np.testing.assert_array_equal(edges.detect(image, scales=1).maps[0], expected)
 
 
 def test_reconstruction_solves_the_least_squares_problem(camera):
@@ -89,11 +101,14 @@ def test_small_and_constant_images(kind, shape):
     assert np.std(edges.reconstruct(edges.detect(noise, kind)) - noise) <= noise.std()
 
 
-def test_units_do_not_matter_and_the_budget_is_kept(camera):
+@pytest.mark.parametrize(("unit", "origin"), [(1e-6, 3), (1e200, 0), (1e-200, 0)])
+def test_units_do_not_matter_and_the_budget_is_kept(camera, unit, origin):
     image = camera[60:124, 80:150].astype(float)
-    plain, scaled = (edges.detect(values, per_pixel=0.2) for values in (image, 1e-6 * image + 3))
+    plain, scaled = (edges.detect(values, per_pixel=0.2) for values in (image, unit * image + origin))
     assert plain.maps.sum() == int(0.2 * image.size)
-    np.testing.assert_allclose((edges.reconstruct(scaled) - 3) * 1e6, edges.reconstruct(plain), atol=0.5)
+    np.testing.assert_allclose(
+        (edges.reconstruct(scaled) - origin) / unit, edges.reconstruct(plain), atol=0.5
+    )
 
 
 @pytest.mark.parametrize(
@@ -101,6 +116,7 @@ def test_units_do_not_matter_and_the_budget_is_kept(camera):
     [
         (np.zeros((4, 4, 3)), {}, "grey"),
         ([1, np.nan], {}, "NaN"),
+        (np.ma.masked_equal([1, 2, 9], 9), {}, "masked"),
         (np.broadcast_to(0, (10_000, 10_000)), {}, "limit"),
         ([1, 2], {"kind": "canny"}, "kind"),
         ([1, 2], {"scales": 0}, "scales"),
