@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gpgrid_jax.errors import InputError, require
+from gpgrid_jax.errors import InputError, require, settings_for
 from gpgrid_jax.io.atomic import refuse_existing
 
 
@@ -61,9 +61,9 @@ def smooth(
     from gpgrid_jax.io.gene_data import read_gene_data
     from gpgrid_jax.io.gene_networks import MIN_SCORE
     from gpgrid_jax.io.labels import read_labels
-    from gpgrid_jax.networks.smoothing import settings_of
+    from gpgrid_jax.networks.smoothing import Method
 
-    chosen = _with_settings(settings_of(method), settings or [])
+    chosen = _with_settings(settings_for(method, networks.PRESETS, Method), settings or [])
     require(noise_std is None or replicates is None, "give --noise-std or --replicates, not both")
     require(
         method != "gp" or noise_std is not None or replicates,

@@ -39,9 +39,8 @@ def group_by_expression(training: Values, count: int) -> Int[np.ndarray, " genes
     if min(training.shape) > _COMPONENTS:
         vectors, sizes, _ = randomized_svd(training, _COMPONENTS, n_iter=2, random_state=0)
         training = vectors * sizes
-    with warnings.catch_warnings(
-        action="ignore", category=ConvergenceWarning
-    ):  # identical genes: fewer clusters
+    # Identical genes give fewer clusters, which is no fault.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         labels = KMeans(count, init="random", n_init=1, max_iter=30, random_state=0).fit_predict(training)
     return np.unique(labels, return_inverse=True)[1]
 

@@ -37,6 +37,7 @@ def cross_validate(
         method: As in `smooth`, or None for the raw features.
         shuffle_network: A control: the same network with the genes dealt to its nodes at random.
     """
+    require(isinstance(labels, pd.Series), "labels must be a Series, indexed by sample name")
     labels = labels.dropna()
     require(labels.index.is_unique and expression.columns.is_unique, "sample names must not repeat")
     labels = labels[labels.index.isin(expression.columns)]
@@ -48,9 +49,8 @@ def cross_validate(
     values = expression[labels.index].to_numpy(float, na_value=np.nan)[genes]
     graph = graph.among(np.random.default_rng(seed).permutation(genes) if shuffle_network else genes)
     rows = []
-    for train, test in RepeatedStratifiedKFold(n_splits=folds, n_repeats=repeats, random_state=seed).split(
-        positive, positive
-    ):
+    splits = RepeatedStratifiedKFold(n_splits=folds, n_repeats=repeats, random_state=seed)
+    for train, test in splits.split(positive, positive):
         features = (
             values if method is None else fit_method(method, graph, values[:, train], noise_std)(values)
         )

@@ -12,6 +12,7 @@ from gpgrid_jax.gp.linalg import inverse_from, log_determinant, matmul, rounding
 from gpgrid_jax.gp.optimisers import average_information, promised_gain
 
 _MOST_STEPS = 30
+_ROUND_SIZE = 128
 # Stop when a Newton step promises fewer nats than this per value.
 _TOLERANCE = 2e-5
 _OPTIMISER = average_information()
@@ -29,8 +30,15 @@ def fit_weights(
     K = sum_k w_k kernels_k + diag(noise), and the first kernel is the co-expression, which holds
     own_share r r' of each column. One factorisation serves them all, by Sherman and Morrison's formula.
     """
+    # Genes of pure noise and samples of zeros round the sizes up, so that most tables share one program.
+    genes, samples = ((0, -size % _ROUND_SIZE) for size in residuals.shape)
+    padded = (
+        np.pad(kernels, ((0, 0), genes, genes)),
+        np.pad(noise, genes, constant_values=1),
+        np.pad(residuals, (genes, samples)),
+    )
     problem = jax.device_put(
-        [np.asarray(part, np.float32) for part in (kernels, noise, residuals, own_share)]
+        [np.asarray(part, np.float32) for part in (*padded, own_share, residuals.shape[1])]
     )
     logs = np.log(start, dtype=np.float32)
     state, best, least = _OPTIMISER.init(logs), logs, np.inf
@@ -53,7 +61,9 @@ def _step(logs: Array, state: Any, *problem: Array) -> tuple[Array, Any, Array, 
     return logs + change, state, score.value, promised_gain(score)
 
 
-def _score(logs: Array, kernels: Array, noise: Array, residuals: Array, own_share: Array) -> Score:
+def _score(
+    logs: Array, kernels: Array, noise: Array, residuals: Array, own_share: Array, count: Array
+) -> Score:
     parts = jnp.exp(logs)[:, None, None] * kernels
     covariance = parts.sum(0)
     whitened = whitener(covariance + jnp.diag(jnp.maximum(noise, rounding_floor(covariance.trace()))))
@@ -61,12 +71,12 @@ def _score(logs: Array, kernels: Array, noise: Array, residuals: Array, own_shar
     solved = matmul(inverse, residuals)
     misfit = (residuals * solved).sum(0)
     left = 1 - own * misfit
-    value = (misfit / left + jnp.log(left) + log_determinant(whitened)).sum() / 2
+    value = ((misfit / left + jnp.log(left)).sum() + count * log_determinant(whitened)) / 2
     # The slope of K less the sample's own share, times that sample's weights K_without^-1 r.
     pushes = matmul(parts, solved)
     pushes = pushes.at[0].add(-own * misfit * residuals) / left
     forms = (pushes * solved).sum(1) / left
-    traces = (parts * inverse).sum((1, 2))[:, None] + own * left * forms
-    traces = traces.at[0].add(-own * misfit)
+    traces = count * (parts * inverse).sum((1, 2)) + own * (left * forms).sum(1)
+    traces = traces.at[0].add(-own * misfit.sum())
     information = matmul(pushes.reshape(len(logs), -1), matmul(inverse, pushes).reshape(len(logs), -1).T)
-    return Score(value, (traces - forms).sum(1) / 2, information / 2)
+    return Score(value, (traces - forms.sum(1)) / 2, information / 2)

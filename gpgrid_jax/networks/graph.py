@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Int
 from scipy import sparse
 
-from gpgrid_jax.errors import require
+from gpgrid_jax.errors import InputError, require
 
 Pathways = Mapping[str, Iterable[Any]]
 
@@ -66,10 +66,11 @@ def build_graph(genes: Any, edges: Any = None, pathways: Pathways | None = None)
 
     Args:
         genes: One name per row. Rows that share a name share its links, and are linked to each other.
-        edges: Pairs of names: the first two columns of a DataFrame, with an optional "weight" column.
-            Links have no direction; of repeated ones the heaviest counts.
+        edges: Pairs of names: the first two columns of a DataFrame, with an optional "weight" column; or
+            tuples, with an optional third weight. Links have no direction; of repeats the heaviest counts.
         pathways: Each gene set's members, by the set's name.
     """
+    require(pathways is None or isinstance(pathways, Mapping), "pathways must be a dict of lists of genes")
     require(edges is not None or pathways, "need a network: edges, pathways or both")
     ends, weights = _ends_and_weights(edges)
     sets = [list(members) for members in (pathways or {}).values()]
@@ -99,10 +100,23 @@ def build_graph(genes: Any, edges: Any = None, pathways: Pathways | None = None)
 def _ends_and_weights(edges: Any) -> tuple[np.ndarray, np.ndarray]:
     if edges is None:
         return np.empty((0, 2), object), np.empty(0)
-    require(np.iterable(edges) and not isinstance(edges, str), f"edges must be pairs of genes, not {edges!r}")
-    table = pd.DataFrame(edges)
-    require(table.shape[1] >= 2, f"edges need two columns of gene names, but have shape {table.shape}")
-    weights = pd.to_numeric(table["weight"], errors="coerce") if "weight" in table else np.ones(len(table))
+    try:
+        table = pd.DataFrame(edges)
+    except (TypeError, ValueError):
+        raise InputError(f"edges must be pairs of genes, not a {type(edges).__name__}") from None
+    # A matrix of links, or pairs laid on their side, would pass for a network of a few genes.
+    sideways = isinstance(table.columns, pd.RangeIndex) and table.shape[1] >= max(4, len(table))
+    require(
+        table.shape[1] >= 2 and not sideways,
+        f"edges must be pairs of genes, a row per link, but have shape {table.shape}",
+    )
+    third = (
+        []
+        if isinstance(edges, pd.DataFrame | Mapping)
+        else table.iloc[:, 2:3].select_dtypes("number").columns
+    )
+    column = next((name for name in table if str(name).lower() == "weight" or name in third), None)
+    weights = np.ones(len(table)) if column is None else pd.to_numeric(table[column], errors="coerce")
     weights = np.asarray(weights, float)
     require(((weights >= 0) & (weights < np.inf)).all(), "edge weights must be numbers, zero or above")
     return table.iloc[:, :2].to_numpy(object), weights
@@ -110,11 +124,9 @@ def _ends_and_weights(edges: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _require_overlap(genes: np.ndarray, known: pd.Index, found: int) -> None:
     # Either side may be much the smaller: a panel of genes, or a network of one pathway.
-    enough = found >= _LEAST_SHARE_MATCHED * min(len(genes), len(known)) and found >= min(
-        10, len(genes) / 100
-    )
+    least = max(1, _LEAST_SHARE_MATCHED * min(len(genes), len(known)), min(10, len(genes) / 100))
     require(
-        found and enough,
+        found >= least,
         f"only {found} of {len(genes)} genes are in the network: the expression has names like "
         f"{', '.join(map(str, genes[:3]))} and the network {', '.join(known[:3]) or 'none'}",
     )

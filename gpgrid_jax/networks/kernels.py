@@ -47,21 +47,15 @@ def network_kernels(graph: Graph, beta: float) -> dict[str, LinearOperator]:
     return found | ({"pathways": pathway_kernel(graph.membership)} if graph.membership.nnz else {})
 
 
-def submatrices(
-    kernel: LinearOperator, groups: list[Int[np.ndarray, " _"]]
-) -> list[Float[np.ndarray, "_ _"]]:
-    """The kernel within each group of genes, as arrays."""
-    genes = np.concatenate(groups)
-    owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-    parts: list[list[np.ndarray]] = [[] for _ in groups]
-    for start in range(0, len(genes), _COLUMNS_AT_ONCE):
-        chosen, owner = genes[start : start + _COLUMNS_AT_ONCE], owners[start : start + _COLUMNS_AT_ONCE]
-        indicators = np.zeros((kernel.shape[0], len(chosen)), np.float32)
-        indicators[chosen, np.arange(len(chosen))] = 1
-        columns = kernel.matmat(indicators)
-        for group in np.unique(owner):
-            parts[group].append(columns[groups[group]][:, owner == group])
-    return [np.hstack(part) for part in parts]
+def submatrix(
+    kernel: LinearOperator, genes: Int[np.ndarray, " chosen"]
+) -> Float[np.ndarray, "chosen chosen"]:
+    """The kernel between some genes, as an array."""
+    indicators = sparse.eye_array(kernel.shape[0], dtype=np.float32, format="csc")[:, genes]
+    starts = range(0, len(genes), _COLUMNS_AT_ONCE)
+    return np.hstack(
+        [kernel.matmat(indicators[:, i : i + _COLUMNS_AT_ONCE].toarray("C"))[genes] for i in starts]
+    )
 
 
 def solve(

@@ -20,7 +20,6 @@ from gpgrid_jax.networks.noise import moderated
 from gpgrid_jax.networks.scaling import Fitted, PerGene, Scaling, gene_moments, zero_missing
 from gpgrid_jax.networks.smoothers import check_positive
 
-MAX_SAMPLES = 10_000
 _LEAST_SIGNAL = 0.02
 _FITTING_GENES = (768, 3072)
 _FITTING_SAMPLES = 128
@@ -43,8 +42,6 @@ class NetworkGP:
         check_positive(self, "beta")
 
     def fit(self, graph: Graph, values: Values, noise_std: PerGene) -> Fitted:
-        count = values.shape[1]
-        require(count <= MAX_SAMPLES, f"method gp is limited to {MAX_SAMPLES:,} samples, not {count:,}")
         mean, variance, freedom = gene_moments(values)
         genes = np.flatnonzero((variance > 0) & np.isfinite(values).any(1))
         require(len(genes) > 1, "method gp needs two or more genes whose values vary")
@@ -90,13 +87,22 @@ class Posterior:
         self._condition(tolerance=1e-5)
 
     def _condition(self, tolerance: float) -> None:
-        count = self.training.shape[1]
+        genes, count = self.training.shape
         solved = kernels.solve(self.relations, self.diagonal, self.training, tolerance)
         # Centred samples sum to zero. Projecting that direction out keeps Q_ii clear of rounding.
-        centring = np.eye(count) - (count > 1) / count
-        gram = centring @ (self.training.T @ solved) @ centring
-        mixing = np.linalg.solve(np.eye(count) + self.coupling * (gram + gram.T) / 2, centring)
-        self.solved, self.own = solved @ mixing.astype(np.float32), mixing.diagonal().astype(np.float32)
+        level = (count > 1) / count
+        if 2 * genes < count:  # the same by way of a genes x genes matrix
+            solved, training = solved.astype(float), self.training.astype(float)
+            solved = np.linalg.solve(np.eye(genes) + self.coupling * solved @ training.T, solved)
+            own = 1 - level - self.coupling * (training * solved).sum(0)
+        else:
+            gram = (self.training.T @ solved).astype(float)
+            gram = (gram + gram.T) * (self.coupling / 2)
+            for axis in (0, 1):
+                gram -= level * gram.sum(axis, keepdims=True)
+            mixing = np.linalg.inv(np.eye(count) + gram) - level
+            solved, own = solved @ mixing.astype(np.float32), mixing.diagonal()
+        self.solved, self.own = np.asarray(solved, np.float32), own.astype(np.float32)
 
     def __call__(self, scores: Values) -> Values:
         columns = np.array([self.seen.get(name, -1) for name in _fingerprints(scores)])
@@ -157,7 +163,7 @@ def _fit_weights(
     chosen = zero_missing(scores[genes]) / np.sqrt(np.isfinite(scores[genes]).mean(1, keepdims=True))
     others = max(count - 1, 1)
     matrices = {"coexpression": chosen @ chosen.T / others, "white": np.diag(1 - noise[genes])}
-    matrices |= {name: kernels.submatrices(kernel, [genes])[0] for name, kernel in relations.items()}
+    matrices |= {name: kernels.submatrix(kernel, genes) for name, kernel in relations.items()}
     # A sample lies count / others times further from the mean of the others than from the mean of all.
     residuals = chosen[:, random.permutation(count)[:_FITTING_SAMPLES]] * count / others
     start = np.array([_START[name] for name in matrices])

@@ -46,8 +46,8 @@ class Scaling(NamedTuple):
     def standardise(self, values: Values) -> Float[np.ndarray, "chosen samples"]:
         """In float32, with NaN for all that is missing."""
         chosen = values if len(self.genes) == len(values) else values[self.genes]
-        scores = np.subtract(chosen, self.level[:, None], out=np.empty(chosen.shape, np.float32))
-        scores /= self.unit.astype(np.float32)[:, None]
+        scores = np.empty(chosen.shape, np.float32)
+        np.divide(chosen - self.level[:, None], self.unit[:, None], out=scores)
         scores[np.isinf(scores)] = np.nan
         return scores
 

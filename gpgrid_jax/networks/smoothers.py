@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from jaxtyping import Float
 from scipy import linalg, sparse, special
 
 from gpgrid_jax.errors import check_choices, check_whole, require
@@ -14,6 +15,7 @@ from gpgrid_jax.networks import clusters, kernels, support_vectors
 from gpgrid_jax.networks.filters import Filter, LaplacianKind, Values, heat_filter, laplacian
 from gpgrid_jax.networks.graph import Graph
 from gpgrid_jax.networks.scaling import Fitted, Scaling, gene_moments, zero_missing
+from gpgrid_jax.threads import thread_pool
 
 Apply = Callable[[Values], Values]
 
@@ -65,7 +67,7 @@ class FixedSmoother(ABC):
         return Fitted(scaling, partial(_fill_and_apply, fill, apply), mean)
 
 
-def _fill_and_apply(fill: Values, apply: Apply, scores: Values) -> Values:
+def _fill_and_apply(fill: Float[np.ndarray, "genes 1"], apply: Apply, scores: Values) -> Values:
     np.copyto(scores, fill, where=np.isnan(scores))
     return apply(scores)
 
@@ -187,8 +189,10 @@ class SupportVector(FixedSmoother):
         labels = clusters.group_by_expression(training(), self.clusters or math.ceil(links.shape[0] / 64))
         _require_dense(np.bincount(labels).max(), "a cluster", "ask for more clusters")
         groups = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
-        blocks = kernels.submatrices(kernels.diffusion_kernel(links, self.beta), groups)
-        return partial(self._regress, groups, blocks)
+        # The kernel's diagonal is at least exp(-beta), and the regression needs three digits of it.
+        heat = heat_filter(links, self.beta, tolerance=max(1e-3 * math.exp(-self.beta), 1e-6))
+        with thread_pool() as pool:
+            return partial(self._regress, groups, list(pool.map(heat.submatrix, groups)))
 
     def _regress(self, groups: list[np.ndarray], blocks: list[np.ndarray], values: Values) -> Values:
         result = np.empty_like(values)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gpgrid_jax.errors import require
+from gpgrid_jax.errors import require, settings_for
 from gpgrid_jax.networks.filters import Values
 from gpgrid_jax.networks.graph import Graph, Pathways, build_graph
 from gpgrid_jax.networks.network_gp import NetworkGP
@@ -88,16 +88,6 @@ def smooth(
     return table
 
 
-def settings_of(method: str | Method) -> Method:
-    if isinstance(method, Method):
-        return method
-    require(
-        isinstance(method, str) and method in PRESETS,
-        f"method must be one of {', '.join(PRESETS)}, not {method!r}",
-    )
-    return PRESETS[method]
-
-
 def require_noise(settings: Method, noise_std: ArrayLike | None) -> None:
     require(
         noise_std is not None or isinstance(settings, FixedSmoother),
@@ -108,14 +98,14 @@ def require_noise(settings: Method, noise_std: ArrayLike | None) -> None:
 
 def fit_method(method: str | Method, graph: Graph, values: Values, noise_std: ArrayLike | None) -> Fitted:
     """Learn from `values` all that the method needs, to smooth these samples or new ones."""
-    settings = settings_of(method)
+    settings = settings_for(method, PRESETS, Method)
     if isinstance(settings, FixedSmoother):
         return settings.fit(graph, values)
     require_noise(settings, noise_std)
-    noise = np.asarray(noise_std, float)
+    noise = pd.to_numeric(np.ravel(noise_std), errors="coerce").astype(float).reshape(np.shape(noise_std))
     require(
         noise.shape in ((), (len(values),)),
         f"noise_std must be one number or {len(values)}, not {noise.shape}",
     )
-    require(((noise >= 0) & (noise < np.inf)).all(), "noise_std must be finite, and zero or above")
+    require(((noise >= 0) & (noise < np.inf)).all(), "noise_std must be a finite number, zero or above")
     return settings.fit(graph, values, np.broadcast_to(noise, len(values)))

@@ -15,7 +15,6 @@ from gpgrid_jax.io.samples import load_sample
 def gpgrid(tmp_path, monkeypatch, capsys):
     """Runs a command line in an empty folder, and gives its exit status and all that it printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(main, "configure_jax", lambda: None)
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["gpgrid", *line.split()])

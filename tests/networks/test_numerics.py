@@ -11,6 +11,7 @@ from sklearn.svm import SVR
 from gpgrid_jax import networks
 from gpgrid_jax.networks import clusters, kernels, support_vectors
 from gpgrid_jax.networks.evidence import fit_weights
+from gpgrid_jax.networks.filters import heat_filter
 from gpgrid_jax.networks.smoothing import fit_method
 
 
@@ -70,6 +71,14 @@ def test_support_vectors_match_scikit_learn(cohort, beta, cost, epsilon):
             np.testing.assert_allclose(ours[labels == label, sample], machine.predict(kernel), atol=1e-3)
 
 
+@pytest.mark.parametrize("beta", [0, 0.01, 0.3, 1, 30])
+def test_a_filters_submatrix_is_that_of_the_whole(graph, beta):
+    genes = np.random.default_rng(0).permutation(120)[:70]
+    whole = linalg.expm(-beta * networks.laplacian(graph.adjacency).matrix.toarray())
+    found = heat_filter(graph.adjacency, beta).submatrix(genes)
+    np.testing.assert_allclose(found, whole[genes][:, genes], atol=1e-5)
+
+
 def test_kernel_regression_as_a_filter_equals_the_solver(cohort, graph):
     method, kernel = (
         networks.KernelRegression(beta=2, ridge=0.1, standardise=False),
@@ -94,9 +103,10 @@ def test_cluster_averaging_finds_the_modules(cohort):
     assert np.corrcoef(result.stack(), expected.stack())[0, 1] > 0.8
 
 
-@pytest.mark.parametrize("missing", [False, True])
-def test_gp_is_the_dense_posterior_with_each_training_sample_left_out(cohort, graph, missing):
-    values, new = cohort.expression.to_numpy(copy=True), np.random.default_rng(0).normal(size=(120, 1))
+@pytest.mark.parametrize(("samples", "missing"), [(30, False), (30, True), (300, False)])
+def test_gp_is_the_dense_posterior_with_each_training_sample_left_out(graph, samples, missing):
+    values = networks.simulate(120, samples).expression.to_numpy(copy=True)
+    new = np.random.default_rng(0).normal(size=(120, 1))
     if missing:
         values[5:11, 3] = new[40:44] = np.nan
     fitted = fit_method("gp", graph, values, np.linspace(0.3, 0.7, 120))

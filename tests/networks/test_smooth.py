@@ -63,6 +63,8 @@ def test_units_do_not_matter(cohort, method):
     plain = networks.smooth(cohort.expression, cohort.edges, method, 0.5)
     scaled = networks.smooth(1e-4 * cohort.expression + 1e3, cohort.edges, method, 0.5e-4)
     np.testing.assert_allclose((scaled - 1e3) * 1e4, plain, atol=2e-3)
+    huge = networks.smooth(1e50 * cohort.expression, cohort.edges, method, 0.5e50)
+    np.testing.assert_allclose(huge / 1e50, plain, atol=2e-3)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -130,6 +132,12 @@ def test_names_match_across_case_versions_and_number_types():
     np.testing.assert_array_equal(graph.adjacency.toarray()[:4, :4], np.kron(np.eye(2), [[0, 1], [1, 0]]))
 
 
+def test_weights_are_found_however_they_are_given():
+    triples = [("A", "B", 2.0), ("B", "C", 0.5)]
+    for edges in (triples, pd.DataFrame(triples, columns=["Source", "Target", "Weight"])):
+        assert networks.build_graph(list("ABC"), edges).adjacency.sum(1).tolist() == [2, 2.5, 0.5]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -142,6 +150,9 @@ def test_names_match_across_case_versions_and_number_types():
         ({"method": "magic"}, "method must be"),
         ({"edges": None}, "need a network"),
         ({"edges": "edges.tsv"}, "pairs of genes"),
+        ({"edges": {"G0": ["G1", "G2"], "G1": ["G3"]}}, "pairs of genes"),
+        ({"edges": [["G0", "G1", "G2", "G3"], ["G4", "G5", "G6", "G7"]]}, "a row per link"),
+        ({"noise_std": "auto"}, "noise_std"),
         ({"edges": [("G0", "G1"), *((f"x{i}", f"y{i}") for i in range(50))]}, "only 2 of 120 genes"),
         ({"edges": [("G0", "x"), ("G1", "x")]}, "no two are linked"),
         ({"edges": pd.DataFrame({"a": ["G0"], "b": ["G1"], "weight": [-1]})}, "weights"),
