@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpgrid_jax.cli.progress import progress_bar
-from gpgrid_jax.errors import require
+from gpgrid_jax.errors import require, settings_for
 from gpgrid_jax.io.atomic import atomic_write, refuse_existing
 from gpgrid_jax.io.slides.batches import Batch, batches_of
 from gpgrid_jax.io.slides.gal import is_gal
@@ -17,7 +17,7 @@ from gpgrid_jax.io.slides.read import read_slide_file
 from gpgrid_jax.io.slides.record import Scale, SlideFile
 from gpgrid_jax.io.slides.write import Correction, write_corrected
 from gpgrid_jax.plots.slide_report import Entry, entries_of, render_report
-from gpgrid_jax.slides.api import FEWEST_SPOTS, Detrended, detrend, resolve
+from gpgrid_jax.slides.api import FEWEST_SPOTS, PRESETS, Detrended, detrend
 from gpgrid_jax.slides.flags import saturated
 from gpgrid_jax.slides.layout import is_plate
 from gpgrid_jax.slides.multiscale import Multiscale
@@ -37,7 +37,7 @@ class Request(NamedTuple):
 
 
 def detrend_files(paths: list[Path], folder: Path, request: Request, say: Callable[[str], None]) -> None:
-    method = resolve(request.method)
+    method = settings_for(request.method, PRESETS, Method)
     lists = [path for path in paths if is_gal(path)]
     require(len(lists) <= 1, f"{len(lists)} GAL files were given; one serves all the slides of a run")
     gal = request.gal or (lists[0] if lists else None)

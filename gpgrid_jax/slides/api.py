@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
 from gpgrid_jax.decomposition import Decomposition
-from gpgrid_jax.errors import InputError
+from gpgrid_jax.errors import InputError, settings_for
 from gpgrid_jax.slides.block import BlockGP
 from gpgrid_jax.slides.filters import STR, NeighbourMedian
 from gpgrid_jax.slides.flags import obliterated, saturated
@@ -74,16 +74,8 @@ def detrend(
     design = as_design(probes, spacing, slides.shape[1:])
     lost = np.array([saturated(slide) for slide in slides])
     fitted = spots_to_fit(slides, lost | as_mask(exclude, slides.shape))
-    trends, groups = find_trends(fitted, resolve(method), design)
+    trends, groups = find_trends(fitted, settings_for(method, PRESETS, Method), design)
     return decompose(values, fitted, trends, lost, groups)
-
-
-def resolve(method: str | Method) -> Method:
-    if isinstance(method, str) and method in PRESETS:
-        return PRESETS[method]
-    if isinstance(method, str) or not hasattr(method, "trend"):
-        raise InputError(f"unknown slide method {method!r}; choose from {', '.join(PRESETS)}")
-    return method
 
 
 def as_slides(log_intensities: ArrayLike) -> Float[np.ndarray, "*slides rows cols"]:

@@ -40,15 +40,19 @@ class Multiscale:
         """The trend of one slide. With `brightness`, noise and trend may both depend on it."""
         unit, inner = spread(values), np.s_[: values.shape[0], : values.shape[1]]
         if not unit:
-            return Trend(np.zeros(values.shape), np.zeros(values.shape))
+            return Trend(*np.zeros((3, *values.shape)))
         padding = [(0, full - n) for full, n in zip(fast_shape(values.shape), values.shape, strict=True)]
         standardised = ((values - np.nanmedian(values)) / unit).clip(-_WILDEST, _WILDEST).astype(np.float32)
-        mean, variance = self._fit(
+        mean, variance, contrast = self._fit(
             np.pad(standardised, padding, constant_values=np.nan),
             design._replace(copies=np.pad(design.copies, padding, constant_values=-1)),
             None if brightness is None else np.pad(brightness, padding, constant_values=np.nan),
         )
-        return Trend(unit * mean[inner].astype(float), unit**2 * np.asarray(variance, float)[inner])
+        return Trend(
+            unit * mean[inner].astype(float),
+            unit**2 * np.asarray(variance, float)[inner],
+            None if contrast is None else unit * contrast[inner].astype(float),
+        )
 
     def _fit(self, values: Grid, design: Design, brightness: Grid | None) -> Trend:
         usable = ~np.isnan(values)
@@ -65,7 +69,7 @@ class Multiscale:
             # Look for sharp artefacts once the smooth ones are roughly out, and again if there were any.
             if self.sharp and glass and step >= 2 and (step == 2 or sharp.any()):
                 residual = values - smooth
-                sharp, sharp_variance = sharp_part(residual, residual - sharp, votes, smoother.copies)
+                sharp, sharp_variance, _ = sharp_part(residual, residual - sharp, votes, smoother.copies)
             fit = smoother.step(np.nan_to_num(values - sharp), scale, smooth)
             smooth = fit.mean
         trend = Trend(smooth + sharp, posterior_variance(fit) + sharp_variance)
@@ -77,7 +81,7 @@ class Multiscale:
         # A spot far from its template is a real difference: take back the pull it had on its own trend.
         pull = np.minimum((trend.variance - sharp_variance) * fit.precision.level, 0.5) * residual
         outlying = np.minimum(fit.precision.level * np.square(residual) / (DEGREES_OF_FREEDOM + 1), 1)
-        return trend._replace(mean=trend.mean - outlying**2 * pull)
+        return Trend(trend.mean - outlying**2 * pull, trend.variance, contrast.mean)
 
 
 def _contrast_change(smoother: Smoother, residual: Grid, scale: Grid, brightness: Grid) -> Trend:

@@ -1,6 +1,6 @@
 """What a slide method is given and what it answers."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -24,10 +24,14 @@ class Design(NamedTuple):
 
 
 class Trend(NamedTuple):
-    """The artefact at every cell, up to a constant, and its variance where the method has one."""
+    """The artefact at every cell, up to a constant, and its variance where the method has one.
+
+    `contrast` is the part of `mean` that depends on each spot's own brightness, as haze does.
+    """
 
     mean: Grid
     variance: Grid | None = None
+    contrast: Grid | None = None
 
     def plus(self, other: "Trend", factor: float = 1.0) -> "Trend":
         """This trend and a multiple of another, whose error is taken to be independent."""
@@ -36,6 +40,7 @@ class Trend(NamedTuple):
         return Trend(self.mean + factor * other.mean, self.variance + factor**2 * other.variance)
 
 
+@runtime_checkable
 class Method(Protocol):
     def trend(self, values: Grid, design: Design) -> Trend:
         """`values` is NaN wherever a spot is absent or must not be fitted."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 from jaxtyping import Float
+from scipy import ndimage
 
 from gpgrid_jax.slides.problem import Grid
 
@@ -26,6 +27,17 @@ def median_of(layers: Float[np.ndarray, "layers *shape"]) -> Float[np.ndarray, "
     count = (~np.isnan(layers)).sum(axis=0, keepdims=True)
     low, high = (np.take_along_axis(ordered, at, 0)[0] for at in (np.maximum(count - 1, 0) // 2, count // 2))
     return (low + high) / 2
+
+
+def clipped(grid: Grid, spreads: float = 3.0) -> Grid:
+    centre, reach = median_of(grid.ravel()), spreads * spread(grid)
+    return np.clip(grid, centre - reach, centre + reach)
+
+
+def local_mean(grid: Grid, width: float) -> Grid:
+    """A Gaussian-weighted mean of the cells that are not NaN; zero far from any."""
+    present = ndimage.gaussian_filter((~np.isnan(grid)).astype(float), width, truncate=3)
+    return ndimage.gaussian_filter(np.nan_to_num(grid), width, truncate=3) / (present + 1e-9)
 
 
 def running_median(values: Grid, covariate: Grid) -> Grid:

@@ -16,8 +16,8 @@ from gpgrid_jax.slides.problem import Grid
 
 _BINS_PER_AXIS = 28
 _SCORING_STEPS = 6
-# A slide is flat unless a trend gains this many nats of evidence, which one shuffled slide in 200 does.
-_LEAST_GAIN = 4.0
+# A slide is flat unless a trend gains this many nats of evidence, which under one random plate in 1,000 does.
+_LEAST_GAIN = 7.0
 # Lengths, in spots, over which print order makes the probes of one row alike.
 _ROW_SCALES = (1.5, 6.0, 24.0)
 

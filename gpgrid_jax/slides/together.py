@@ -8,17 +8,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from jaxtyping import Int
-from scipy import ndimage, special
 from scipy.sparse.csgraph import connected_components
 
+from gpgrid_jax.slides.blame import artefacts_of
 from gpgrid_jax.slides.problem import Grid, Stack, Trend
-from gpgrid_jax.slides.robust import matched, median_of, spread
+from gpgrid_jax.slides.robust import clipped, local_mean, matched, median_of
 
 # From spot to spot, replicate slides correlate at 0.55 and more, and plates of different reagents up to 0.25.
 _SAME_DESIGN = 0.4
 _SAMPLE_SPOTS = 20_000
-# Slides within this many spreads of the others count as clean at a spot.
-_USUAL_SPREADS = 4
 
 Fit = Callable[[Grid, Grid], Trend]
 
@@ -40,39 +38,34 @@ def design_groups(slides: Stack) -> Int[np.ndarray, " slides"]:
 
 def _texture(slide: Grid) -> Grid:
     """What differs from spot to spot, without trends, effects of whole rows or columns, or wild values."""
-    detail = slide - _local_mean(_clipped(slide), 1.5)
+    detail = slide - local_mean(clipped(slide), 1.5)
     detail -= median_of(detail)
     detail -= median_of(detail.T)[:, None]
-    return _clipped(detail, 2.0)
-
-
-def _clipped(grid: Grid, spreads: float = 3.0) -> Grid:
-    centre, reach = median_of(grid.ravel()), spreads * spread(grid)
-    return np.clip(grid, centre - reach, centre + reach)
-
-
-def _local_mean(grid: Grid, width: float) -> Grid:
-    present = ndimage.gaussian_filter((~np.isnan(grid)).astype(float), width, truncate=3)
-    return ndimage.gaussian_filter(np.nan_to_num(grid), width, truncate=3) / (present + 1e-9)
+    return clipped(detail, 2.0)
 
 
 def joint_trends(slides: Stack, fit: Fit) -> list[Trend]:
     """Each slide's trend, less what all share. `fit(values, template)` finds the trend of one slide."""
     slides = slides - np.nanmedian(slides, axis=(1, 2), keepdims=True)
-    count = len(slides)
-    # At first artefacts would distort any curve from template to slide: compare only their fine detail.
+    # On one scale, an artefact in a template shifts all the other slides alike, and they still agree.
+    typical = median_of(slides)
+    gains = np.array([_detail(slide, typical) / (_detail(typical, slide) or 1.0) or 1.0 for slide in slides])
+    slides = slides / gains[:, None, None]
+    # At first artefacts would distort any curve from template to slide.
     rough = [
-        fit(slide - _detail(slide, template) / (_detail(template, slide) or 1.0) * template, template).mean
-        for slide, template in zip(slides, _templates(slides), strict=True)
+        fit(slide - template, template) for slide, template in zip(slides, _templates(slides), strict=True)
     ]
-    corrected = slides - _attribute(np.array(rough) * (count - 1) / count, slides)
+    corrected = slides - _attribute(rough, slides, 1 - 1 / len(slides))
     # Now the templates are clean, and each slide shows its own artefacts alone and in full.
     trends = [
         fit(slide - matched(template, own), template)
         for slide, own, template in zip(slides, corrected, _templates(corrected), strict=True)
     ]
-    means = _attribute(np.array([trend.mean for trend in trends]), slides)
-    return [trend._replace(mean=mean) for trend, mean in zip(trends, means, strict=True)]
+    means = _attribute(trends, slides)
+    return [
+        Trend(gain * mean, gain**2 * trend.variance)
+        for trend, mean, gain in zip(trends, means, gains, strict=True)
+    ]
 
 
 def _templates(slides: Stack) -> Iterator[Grid]:
@@ -88,32 +81,9 @@ def _detail(grid: Grid, partner: Grid) -> float:
     return float(np.abs(np.diff(grid[~np.isnan(grid + partner)])).mean())
 
 
-def _attribute(differences: Stack, slides: Stack) -> Stack:
-    """Artefacts from their differences: at each spot, subtract the value of the clean slides."""
-    differences = differences - np.median(differences, axis=(1, 2), keepdims=True)
-    if len(slides) == 2:
-        gap = differences[0] - differences[1]
-        first = _first_slides_part(gap, slides.mean(0))
-        return np.array([first, first - gap])
-    clean = np.median(differences, axis=0)
-    usual = (
-        _USUAL_SPREADS * np.median([spread(difference - differences.mean(0)) for difference in differences])
-        + 1e-9
+def _attribute(trends: list[Trend], slides: Stack, factor: float = 1.0) -> Stack:
+    differences = factor * np.array([trend.mean for trend in trends])
+    contrasts = factor * np.array([trend.contrast for trend in trends])
+    return artefacts_of(
+        differences - contrasts, contrasts, median_of(slides - differences) + differences.mean(0)
     )
-    for _ in range(2):
-        weights = 1 / np.square(1 + np.square((differences - clean) / usual))
-        clean = (weights * differences).sum(0) / weights.sum(0)
-    return differences - clean
-
-
-def _first_slides_part(gap: Grid, mean_slide: Grid) -> Grid:
-    """Two slides cannot outvote each other, but their mean rises with the gap where the first is at fault."""
-    level = _clipped(mean_slide)
-    coarse = _local_mean(gap, 2.0)
-
-    def log_odds(band: Grid, data: Grid, window: float) -> Grid:
-        return 4 * np.pi * window**2 * _local_mean(band * data, window) / (np.nanvar(level) + 1e-12)
-
-    fine_odds = log_odds(gap - coarse, level - _local_mean(level, 2.0), 4.0)
-    coarse_odds = log_odds(coarse, level - np.nanmean(level), 10.0)
-    return (gap - coarse) * special.expit(fine_odds) + coarse * special.expit(fine_odds + coarse_odds)

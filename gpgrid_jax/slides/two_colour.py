@@ -7,15 +7,15 @@ errors to a ratio that has far less noise than either channel.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpgrid_jax.errors import InputError
+from gpgrid_jax.errors import InputError, settings_for
 from gpgrid_jax.slides.api import (
+    PRESETS,
     Detrended,
     as_design,
     as_mask,
     as_slides,
     decompose,
     find_trends,
-    resolve,
     spots_to_fit,
 )
 from gpgrid_jax.slides.flags import saturated
@@ -44,7 +44,7 @@ def detrend_two_colour(
             f"red and green must have one shape, not {channels[0].shape} and {channels[1].shape}"
         )
     stacks = [channel.reshape(-1, *channel.shape[-2:]) for channel in channels]
-    method, design = resolve(method), as_design(probes, spacing, stacks[0].shape[1:])
+    method, design = settings_for(method, PRESETS, Method), as_design(probes, spacing, stacks[0].shape[1:])
     lost = [np.array([saturated(slide) for slide in stack]) for stack in stacks]
     left_out = lost[0] | lost[1] | as_mask(exclude, stacks[0].shape) | ~np.isfinite(stacks).all(0)
     reds, greens = (spots_to_fit(stack, left_out) for stack in stacks)

@@ -38,6 +38,33 @@ def test_an_artefact_stays_on_its_own_slide(count):
     assert gg.detrend(slides).spatial[1:].std((1, 2)).max() < 0.1 * artefact.std()
 
 
+def leak(slides, change):
+    """The largest share of a change to the first slide that shows on another."""
+    changed = slides.copy()
+    changed[0] += change
+    moved = gg.detrend(changed).spatial[1:] - gg.detrend(slides).spatial[1:]
+    return max(abs(np.polyfit(change.ravel(), other.ravel(), 1)[0]) for other in moved)
+
+
+@pytest.mark.parametrize("kind", ["blobs", "lines"])
+def test_an_artefact_stays_put_though_every_slide_is_spoiled(kind):
+    broad = [
+        artificial_artefact("gradient", SHAPE, n) + artificial_artefact("edge", SHAPE, n) for n in range(3)
+    ]
+    assert leak(replicates(3) + broad, artificial_artefact(kind, SHAPE)) < 0.05
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_haze_is_not_blamed_on_the_slide_with_more_contrast(count):
+    slides, haze = replicates(count), 200 * np.abs(artificial_artefact("blobs", SHAPE))
+    assert leak(slides, np.log2(2 ** slides[0] + haze) - slides[0]) < 0.07
+
+
+def test_random_plates_have_no_trend():
+    plates = np.random.default_rng(0).standard_t(4, (200, 16, 24))
+    assert gg.detrend(plates).spatial.std((1, 2)).max() < 0.05
+
+
 def test_single_raised_spots_survive():
     slides, raised = replicates(3), np.random.default_rng(1).random(SHAPE) < 0.01
     before = gg.detrend(slides).corrected[0]
@@ -174,7 +201,7 @@ def test_block_gp_recovers_a_blob_across_parts_and_holes():
     [
         ((np.ones(30),), r"not \(30,\)"),
         ((np.full((9, 9), np.nan),), "0 spots to fit"),
-        ((np.ones((9, 9)), "loess"), "unknown slide method"),
+        ((np.ones((9, 9)), "loess"), "method must be one of"),
         ((np.ones((9, 9)), "str", np.ones(81)), "probes must"),
         ((np.ones((9, 9)), "str", None, np.ones((3, 3), bool)), "exclude must"),
         (([np.ones((9, 9)), np.ones((8, 9))],), "one shape"),
