@@ -7,8 +7,8 @@ from jaxtyping import Float
 
 TEXT = np.dtypes.StringDType()
 
-_MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "--", "error"}
-_MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "--", "error"}
+MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 _TIDY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " "})
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _WITH_MARK = {
@@ -34,7 +34,7 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     """Whether a cell is empty or holds a usual mark for a missing number."""
-    return cell.strip().lower() in _MISSING
+    return cell.strip().lower() in MISSING
 
 
 def parse_numbers(cells: np.ndarray, context: np.ndarray) -> Float[np.ndarray, "*shape"]:
@@ -46,7 +46,7 @@ def parse_numbers(cells: np.ndarray, context: np.ndarray) -> Float[np.ndarray, "
         values = None
     if values is not None and not _may_be_grouped(cells):
         return values
-    mark = _decimal_mark(cells, context)
+    mark = decimal_mark(cells, context)
     if values is not None and mark != ",":
         pointed = np.strings.find(cells, ".") >= 0
         # 1.234 beside 987, and no decimals anywhere to say which the point marks.
@@ -81,7 +81,7 @@ def _possible_marks(cell: str) -> str:
     return "".join(mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(cell))
 
 
-def _decimal_mark(cells: np.ndarray, context: np.ndarray) -> str | None:
+def decimal_mark(cells: np.ndarray, context: np.ndarray) -> str | None:
     """The mark of most numbers that can be read one way only; None if there is no such number."""
     for source in (cells, context):
         marks = [_possible_marks(cell) for cell in _sample(source)]

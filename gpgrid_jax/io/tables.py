@@ -8,8 +8,9 @@ import re
 import warnings
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,13 +19,17 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from gpgrid_jax.errors import InputError
-from gpgrid_jax.io.numbers import TEXT, NumberError, is_number, parse_numbers
+from gpgrid_jax.io.cells import Cells, joined
+from gpgrid_jax.io.numbers import TEXT, NumberError, decimal_mark, is_number, parse_numbers
 
 MAX_BYTES = 2**30
 MAX_CELLS = 150_000_000
+_PIECE = 2**22
 _SAMPLE_ROWS = 200
-_CHUNK_ROWS = 1024
+_MANY_NUMBERS = 1_000_000  # from here on pandas repays its import
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A cell with such a start that is not a plain word or number.
+_RISKY = re.compile(r"\t(?:[=@]|[-+](?![\w.]*(?:\t|$)))").search
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +38,7 @@ class Table:
 
     path: Path
     names: list[str]
-    cells: np.ndarray
+    cells: Cells | np.ndarray
     lines: Int[np.ndarray, " rows"]
 
     def find(self, *names: str) -> int | None:
@@ -47,12 +52,30 @@ class Table:
 
     def numbers(self, columns: int | slice | list[int]) -> Float[np.ndarray, "rows *columns"]:
         """Cells as float64, NaN where empty or marked missing. Any other text is an error."""
+        numbers = np.arange(len(self.names))[columns]
+        context = self.cells[-min(_SAMPLE_ROWS, 1 + 20_000 // len(self.names)) :]
+        if isinstance(self.cells, Cells) and len(self.cells) * numbers.size >= _MANY_NUMBERS:
+            values = _plain_numbers(self.cells, numbers.ravel(), context)
+            if values is not None:
+                return values.reshape(-1, *numbers.shape)
         try:
-            return parse_numbers(self.cells[:, columns], context=self.cells[-_SAMPLE_ROWS:])
+            return parse_numbers(self.cells[:, columns], context)
         except NumberError as error:
             row, *column = error.index
-            name = self.names[np.arange(len(self.names))[columns][tuple(column)]]
+            name = self.names[numbers[tuple(column)]]
             raise InputError(f"{self.path}: line {self.lines[row]}, column {name!r}: {error}") from None
+
+
+def _plain_numbers(cells: Cells, columns: Int[np.ndarray, " n"], context: np.ndarray) -> np.ndarray | None:
+    """The quick way for many numbers; None wherever it might differ from `parse_numbers`."""
+    sample = cells[:: 1 + len(cells) * len(columns) // 5000, columns]
+    if np.isin(np.strings.lower(sample), ("true", "false")).any():  # pandas would take them for 1 and 0
+        return None
+    mark = decimal_mark(sample, context)
+    values = cells.floats(columns, mark or ".")
+    if values is None or mark or not (np.strings.find(sample, ".") >= 0).any():
+        return values
+    return None if (np.abs(values[values == np.rint(values)]) >= 100).any() else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +83,18 @@ class Sheet:
     """Every row of a file that is not empty, padded with "" from its own `widths` to the longest."""
 
     path: Path
-    cells: np.ndarray
+    cells: Cells
     widths: Int[np.ndarray, " rows"]
     lines: Int[np.ndarray, " rows"]
 
     def first_row(self) -> int:
         """Where the table starts, below titles and comments: the first row about as full as the rest."""
-        filled = (self.cells[: 5 * _SAMPLE_ROWS] != "").sum(axis=1)
-        usual = int(np.median((self.cells[len(self.cells) // 2 :][:_SAMPLE_ROWS] != "").sum(axis=1)))
+        rows, middle = self.cells.rows, len(self.cells) // 2
+        filled, later = (
+            np.array([sum(map(bool, row.split("\t"))) for row in part])
+            for part in (rows[: 5 * _SAMPLE_ROWS], rows[middle : middle + _SAMPLE_ROWS])
+        )
+        usual = int(np.median(later))
         row = int((filled >= max(min(usual, 2), 0.7 * usual)).argmax())
         # A narrow table's header may lack the name of the first column.
         below_header = row > 0 and filled[row - 1] == usual - 1 > 1 and is_number(self.cells[row, usual - 1])
@@ -75,15 +102,15 @@ class Sheet:
 
     def find_row(self, test: Callable[[list[str]], bool]) -> int | None:
         """The first row that passes `test`, among those that could be a header."""
-        rows = self.cells[: 5 * _SAMPLE_ROWS]
+        rows = itertools.islice(self.cells, 5 * _SAMPLE_ROWS)
         return next((number for number, row in enumerate(rows) if test(row.tolist())), None)
 
     def table(self, header: int | None, start: int | None = None, stop: int | None = None) -> Table:
         """Rows `start:stop` (by default all below `header`), named by row `header`, or V1, V2... if None."""
         if start is None:
             start = 0 if header is None else header + 1
-        cells, widths, lines = self.cells[start:stop], self.widths[start:stop], self.lines[start:stop]
-        if not len(cells):
+        rows, widths, lines = self.cells.rows[start:stop], self.widths[start:stop], self.lines[start:stop]
+        if not rows:
             raise InputError(f"{self.path}: has a header but no rows")
         above = widths[:-1] if len(widths) > 1 or header is None else self.widths[header : header + 1]
         if len(above) and widths[-1] < above.min():
@@ -91,12 +118,14 @@ class Sheet:
                 f"{self.path}: ends in mid-row: line {lines[-1]} has {widths[-1]} of {above.min()} fields"
             )
         names = [] if header is None else np.strings.strip(self.cells[header]).tolist()
-        if header is not None and self.widths[header] == widths.min() - 1 and cells[0, -1] != "":
+        if header is not None and self.widths[header] == widths.min() - 1 and self.cells[start, -1] != "":
             names = ["", *names[:-1]]  # R's write.table leaves out the corner above the row names
-        width = cells.shape[1]
-        while width > 1 and not (names and names[width - 1]) and (cells[:, width - 1] == "").all():
-            width -= 1
-        return Table(self.path, names[:width] or [f"V{i + 1}" for i in range(width)], cells[:, :width], lines)
+        width = max((column for column, name in enumerate(names, 1) if name), default=1)
+        if widths.max() > width:
+            width = max(width, *(row.rstrip("\t").count("\t") + 1 for row in rows))
+        return Table(
+            self.path, names[:width] or [f"V{i + 1}" for i in range(width)], Cells(rows, width), lines
+        )
 
 
 def name_key(name: str) -> str:
@@ -108,12 +137,12 @@ def read_bytes(path: Path) -> bytes:
     """The content of a file, unzipped if it is gzipped, up to `MAX_BYTES`."""
     try:
         with path.open("rb") as file:
-            if file.peek(2).startswith(b"\x1f\x8b"):
-                content = gzip.GzipFile(fileobj=file).read(MAX_BYTES + 1)
-            elif path.stat().st_size > MAX_BYTES:
+            zipped = file.peek(2).startswith(b"\x1f\x8b")
+            if not zipped and path.stat().st_size > MAX_BYTES:
                 raise _too_large(path)
-            else:
-                content = file.read(MAX_BYTES + 1)
+            # In pieces, since asking for the limit at once would reserve that much memory.
+            pieces = iter(partial((gzip.GzipFile(fileobj=file) if zipped else file).read, _PIECE), b"")
+            content = b"".join(itertools.islice(pieces, 1 + MAX_BYTES // _PIECE))
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(f"{path}: the gzip data is damaged or cut short") from None
     except OSError as error:
@@ -132,37 +161,33 @@ def read_sheet(path: Path, content: bytes | None = None) -> Sheet:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path}: old Excel files (.xls) are not read; save it as .xlsx or .csv")
     rows = _workbook_rows(path, content) if content.startswith(b"PK\x03\x04") else _text_rows(path, content)
-    kept = ((line, row) for line, row in rows if any(map(str.strip, row)))
-    widths: list[int] = []
-    lines: list[int] = []
-    chunks, width = [], 0
-    while chunk := list(itertools.islice(kept, _CHUNK_ROWS)):
-        lines += [line for line, _ in chunk]
-        widths += [len(row) for _, row in chunk]
-        width = max(width, *widths[-len(chunk) :])
-        if len(lines) * width > MAX_CELLS:
-            raise _too_large(path)
-        chunks.append(np.array([row + [""] * (width - len(row)) for _, row in chunk], dtype=TEXT))
-    if not chunks:
+    lines = np.flatnonzero([bool(row.strip()) for row in rows]) + 1
+    rows = [rows[line] for line in (lines - 1).tolist()]
+    if not rows:
         raise InputError(f"{path}: is empty")
-    cells = np.empty((len(lines), width), TEXT)
-    while chunks:
-        last = chunks.pop()
-        cells[len(chunks) * _CHUNK_ROWS :][: len(last), : last.shape[1]] = last
-    return Sheet(path, cells, np.array(widths), np.array(lines))
+    widths = np.array([row.count("\t") for row in rows]) + 1
+    if len(rows) * widths.max() > MAX_CELLS:
+        raise _too_large(path)
+    return Sheet(path, Cells(rows, int(widths.max())), widths, lines)
 
 
-def write_rows(path: Path, rows: Iterable[Sequence[str]], separator: str = "\t") -> None:
-    """Write UTF-8 text, quoted where needed. Use it inside `atomic_write`."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter=separator, lineterminator="\n").writerows(rows)
-
-
-def format_rows(rows: Iterable[Sequence[str]]) -> list[str]:
-    """Each row as a line of tab-separated text, quoted where needed, without its line end."""
-    lines: list[str] = []
-    csv.writer(SimpleNamespace(write=lines.append), delimiter="\t").writerows(rows)
-    return [line[:-2] for line in lines]
+def safe_rows(cells: Cells | np.ndarray) -> list[str]:
+    """Each row as a line of a tab-separated file, without its end: quoted where needed, and as text."""
+    if not isinstance(cells, Cells):
+        cells = Cells(list(map(joined, cells.tolist())), cells.shape[1])
+    lines, tabs = cells.rows.copy(), cells.width - 1
+    odd = [
+        number
+        for number, row in enumerate(lines)
+        if row.count("\t") != tabs or '"' in row or "\0" in row or "\n" in row or "\r" in row
+        or (("-" in row or "+" in row or "=" in row or "@" in row) and _RISKY("\t" + row))
+    ]  # fmt: skip
+    written: list[str] = []
+    safe = as_text(Cells([lines[number] for number in odd], cells.width)[:])
+    csv.writer(SimpleNamespace(write=written.append), delimiter="\t").writerows(safe.tolist())
+    for number, line in zip(odd, written, strict=True):
+        lines[number] = line[:-2]
+    return lines
 
 
 def as_text(cells: np.ndarray | Sequence[str]) -> np.ndarray:
@@ -179,28 +204,56 @@ def _too_large(path: Path) -> InputError:
     return InputError(f"{path}: too large: the limits are {MAX_BYTES >> 30} GiB and {MAX_CELLS:,} cells")
 
 
-def _text_rows(path: Path, content: bytes) -> Iterator[tuple[int, list[str]]]:
-    matches = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    # Nearly any bytes are valid in the Windows code page, so it comes last.
-    text = str(min(matches, key=lambda match: match.encoding == "cp1252", default="\0"))
-    if "\0" in text:
+def _text_rows(path: Path, content: bytes) -> list[str]:
+    """A row of `Cells` for each line. One that goes on over several lines is followed by empty ones."""
+    # With nothing to sample, this takes the first encoding that is valid.
+    decoded = charset_normalizer.from_bytes(
+        content, steps=1, chunk_size=1, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
+    if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(f"{path}: is not a text table or an xlsx workbook")
-    lines = [line.decode() for line in text.encode().splitlines(keepends=True)]  # at CR and LF only
-    del text, matches
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if len(text) > MAX_CELLS and text.count("\n") > MAX_CELLS:
+        raise _too_large(path)
+    lines = text.split("\n")
     separator = _separator(lines)
+    if lines[0].lower().startswith("sep="):  # Excel's hint is no row
+        lines[0] = ""
+    if separator == "\t" and '"' not in text:
+        return lines
+    rows: list[str] = []
+    remaining = map(str.strip, lines) if separator == " " else iter(lines)
+    for line in remaining:
+        try:
+            row = _quoted_row(line, remaining, separator) if '"' in line else _tabbed(line, separator)
+        except csv.Error as error:
+            raise InputError(f"{path}: line {len(rows) + 1}: {error}") from None
+        rows.append(row)
+        if "\n" in row:
+            rows += [""] * row.count("\n")
+    return rows
+
+
+def _tabbed(line: str, separator: str) -> str:
+    if separator == "\t":
+        return line
+    line = line.replace("\t", "\0")
     if separator == " ":
-        lines = [line.strip() for line in lines]
+        return "\t".join(filter(None, line.split(" ")))
+    line = line.replace(separator, "\t")
+    return re.sub("\t +", "\t", line.lstrip(" ")) if " " in line else line
+
+
+def _quoted_row(line: str, following: Iterator[str], separator: str) -> str:
+    # Most often only the names at the start of a row are quoted, and the rest needs no parser.
+    end = -1 if line.count('"') % 2 else line.find(separator, line.rfind('"'))
+    lines = [line[:end]] if end > 0 else itertools.chain([line], ("\n" + more for more in following))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
-    try:
-        previous = 0
-        for row in reader:
-            if reader.line_num - previous > 1 and max(cell.count(separator) for cell in row) >= len(row):
-                raise csv.Error("a quotation mark is not closed")
-            if previous or not lines[0].lower().startswith("sep="):  # Excel's hint is no row
-                yield previous + 1, row
-            previous = reader.line_num
-    except csv.Error as error:
-        raise InputError(f"{path}: line {previous + 1}: {error}") from None
+    cells = next(reader)
+    if reader.line_num > 1 and max(cell.count(separator) for cell in cells) >= len(cells):
+        raise csv.Error("a quotation mark is not closed")
+    return joined(cells) + ("\t" + _tabbed(line[end + 1 :], separator) if end > 0 else "")
 
 
 def _separator(lines: list[str]) -> str:
@@ -218,7 +271,7 @@ def _separator(lines: list[str]) -> str:
     return best if agreement(best) else " " if agreement(" ") else "\t"
 
 
-def _workbook_rows(path: Path, content: bytes) -> Iterator[tuple[int, list[str]]]:
+def _workbook_rows(path: Path, content: bytes) -> list[str]:
     import zipfile
 
     import openpyxl
@@ -237,5 +290,7 @@ def _workbook_rows(path: Path, content: bytes) -> Iterator[tuple[int, list[str]]
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise InputError(f"{path}: is not a readable xlsx workbook ({type(error).__name__})") from None
     width = max(map(len, rows), default=0)
-    for line, row in enumerate(rows, 1):
-        yield line, ["" if cell is None else str(cell) for cell in row] + [""] * (width - len(row))
+    return [
+        joined(["" if cell is None else str(cell) for cell in row] + [""] * (width - len(row)))
+        for row in rows
+    ]

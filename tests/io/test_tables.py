@@ -1,5 +1,7 @@
 import csv
 import gzip
+import io
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -89,6 +91,39 @@ def test_size_limit_applies_after_unzipping(tmp_path, monkeypatch):
 
 def test_formulas_are_written_as_text(tmp_path):
     cells = ["=1+1", "@SUM(A1)", "-2+3", "-1.5e-3", "-", "<b>", "NA", 'a\t"b"']
-    tables.write_rows(tmp_path / "out", [tables.as_text(cells).tolist()])
-    with (tmp_path / "out").open(newline="") as file:
-        assert next(csv.reader(file, delimiter="\t")) == ["'=1+1", "'@SUM(A1)", "'-2+3", *cells[3:]]
+    lines = tables.safe_rows(np.array([cells, *([cell] + ["x"] * 7 for cell in cells)], object))
+    together, *alone = csv.reader(lines, delimiter="\t")
+    assert together == [row[0] for row in alone] == ["'=1+1", "'@SUM(A1)", "'-2+3", *cells[3:]]
+
+
+@pytest.mark.parametrize("separator", "\t,; ")
+def test_rows_are_split_as_the_csv_module_does(separator):
+    random, file = np.random.default_rng(0), io.StringIO()
+    words = ["a", "1.5", "b c", 'say "x"', "p,q", "u;v", "t\tu", "two\nlines", "é", "7", "8", "9"]
+    rows = [["id", *"abcde"]] + [
+        [*random.choice(words, 2), *"1234"][:: random.choice([1, -1])] for _ in range(200)
+    ]
+    csv.writer(file, delimiter=separator).writerows(rows)
+    sheet = tables.read_sheet(Path("table"), file.getvalue().encode())
+    assert sheet.cells[:].tolist() == rows
+    assert sheet.cells[:, 4].tolist() == [row[4] for row in rows]
+    assert np.diff(sheet.lines).tolist() == [1 + "".join(row).count("\n") for row in rows[:-1]]
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_large_tables_read_like_small_ones(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(tables, "_MANY_NUMBERS", 1)
+    table = read(tmp_path, SAVED[form])
+    assert_clean(table)
+    np.testing.assert_array_equal(table.numbers([2, 1]), [[1200, 1.5], [np.nan, -2.25], [7, 3]])
+    for content in (b"a\tb\nx\t1.234\ny\t987\n", b"a\tb\nx\tTrue\ny\tFalse\n"):
+        with pytest.raises(InputError, match="line 2"):
+            read(tmp_path, content).numbers(1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("row", [0, 1500, 2999])
+def test_one_accent_anywhere_survives(tmp_path, encoding, row):
+    names = [f"g{i}" if i != row else "µ é ±" for i in range(3000)]
+    content = "".join(f"{name}\t1.5\n" for name in names).encode(encoding)
+    assert tables.read_sheet(tmp_path, content).cells[:, 0].tolist() == names

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from gpgrid_jax.errors import InputError
-from gpgrid_jax.io.numbers import is_missing, is_number
+from gpgrid_jax.io.numbers import TEXT, is_missing, is_number
 from gpgrid_jax.io.slides import positions
 from gpgrid_jax.io.slides.record import Channel, Marks, Mask, Scale
 from gpgrid_jax.io.tables import Table, name_key
@@ -142,7 +142,7 @@ def read_marks(table: Table, channels: list[Channel], listed_controls: Mask) -> 
     control = listed_controls.copy()
     if (column := table.find(*_CONTROL)) is not None:
         control |= _is_control(table.text(column), numeric=name_key(table.names[column]) != "type")
-    probe = np.full(len(nothing), "", table.cells.dtype)
+    probe = np.full(len(nothing), "", TEXT)
     for column in (i for i in map(table.find, _PROBE[::-1]) if i is not None):
         ids = table.text(column)
         control |= np.logical_or.reduce([np.strings.lower(ids) == name for name in _CONTROL_NAMES])

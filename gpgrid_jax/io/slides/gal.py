@@ -50,7 +50,7 @@ def with_gal(table: Table, positions: Positions, path: Path) -> tuple[Table, Pos
     added = [
         i for i in map(names.find, ("ID", "Name")) if i is not None and table.find(names.names[i]) is None
     ]
-    cells = np.hstack([table.cells, names.cells[:, added][row[own]]])
+    cells = np.hstack([table.cells[:], names.cells[:, added][row[own]]])
     table = Table(table.path, table.names + [names.names[i] for i in added], cells, table.lines)
     points = _points(sheet, header, block, positions) if positions.points is None else positions.points
     return table, positions._replace(points=points, source=f"{positions.source} and {path.name}")

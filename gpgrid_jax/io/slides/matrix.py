@@ -61,7 +61,7 @@ def _lettered_plate(sheet: Sheet, column: int, start: int, stop: int) -> tuple[n
 
 def _refuse_stray_rows(sheet: Sheet, letters: list[int | None], used: list[np.ndarray]) -> None:
     stray = np.array([letter is not None and letter <= 32 for letter in letters])
-    stray &= ~np.isin(sheet.lines, np.concatenate(used)) & ((sheet.cells != "").sum(1) > 3)
+    stray &= ~np.isin(sheet.lines, np.concatenate(used)) & ((sheet.cells[:] != "").sum(1) > 3)
     if stray.any():
         raise InputError(
             f"{sheet.path}: line {sheet.lines[stray.argmax()]}: row letters repeat or are out of order"
@@ -84,7 +84,7 @@ def plain_table(sheet: Sheet) -> Table:
         pairs = table.numbers(slice(2))
         if np.prod(np.ptp(pairs, axis=0) + 1) <= 4 * len(pairs):
             return Table(sheet.path, ["row", "column", "value"], table.cells, table.lines)
-    cells = table.cells[:, 1:] if _counts_up(table.cells[:, 0].tolist()) else table.cells
+    cells = table.cells[:, 1:] if _counts_up(table.cells[:, 0].tolist()) else table.cells[:]
     if min(cells.shape) < 3 or not _all_numbers(cells[0].tolist()):
         raise InputError(f"{sheet.path}: has no positions, and is not a matrix of numbers")
     return _long(sheet.path, [(cells, table.lines)], lettered=False)

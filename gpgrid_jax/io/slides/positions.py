@@ -8,6 +8,8 @@ import numpy as np
 from jaxtyping import Int
 
 from gpgrid_jax.errors import InputError
+from gpgrid_jax.io.cells import Cells
+from gpgrid_jax.io.numbers import TEXT
 from gpgrid_jax.io.slides.record import Mask, Positions, Slide
 from gpgrid_jax.io.tables import Table, name_key
 from gpgrid_jax.slides.layout import codes_of, indices_of
@@ -40,7 +42,7 @@ def row_of_letters(letters: str) -> int | None:
     return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters.upper()[::-1]))
 
 
-def wells_in(cells: np.ndarray) -> int | None:
+def wells_in(cells: Cells | np.ndarray) -> int | None:
     """The first column whose content looks like well names."""
     sample = np.strings.strip(cells[:48]).T.tolist()
     wells = (
@@ -104,7 +106,7 @@ def split_slides(table: Table, positions: Positions) -> list[Slide]:
     columns = [i for i in dict.fromkeys(map(table.find, PLATE)) if i is not None]
     labels = np.full(len(place), "")
     if place.max() + 1 < len(place) and columns:
-        labels = np.array([" ".join(cells) for cells in table.text(columns).tolist()], table.cells.dtype)
+        labels = np.array([" ".join(cells) for cells in table.text(columns).tolist()], TEXT)
     names, first, number = np.unique(labels, return_index=True, return_inverse=True)
     _refuse_repeats(table, codes_of(np.stack([number, place], 1)), positions.source)
     members = np.split(np.argsort(number, kind="stable"), np.cumsum(np.bincount(number))[:-1])

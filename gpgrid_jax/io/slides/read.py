@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpgrid_jax.errors import InputError
+from gpgrid_jax.io.cells import Cells
 from gpgrid_jax.io.numbers import is_missing, is_number
 from gpgrid_jax.io.slides.columns import SPOT, format_of, read_channels, read_marks
 from gpgrid_jax.io.slides.gal import gal_beside, with_gal
@@ -16,7 +17,7 @@ from gpgrid_jax.io.slides.positions import (
     wells_in,
 )
 from gpgrid_jax.io.slides.record import Scale, SlideFile
-from gpgrid_jax.io.tables import Sheet, Table, as_text, format_rows, read_bytes, read_sheet
+from gpgrid_jax.io.tables import Sheet, Table, read_bytes, read_sheet, safe_rows
 
 # Version 3 (text), version 4 (binary) and Command Console.
 _CEL_STARTS = (b"[CEL]", b"\x40\0\0\0\x04\0\0\0", b"\x3b\x01\0\0")
@@ -53,11 +54,7 @@ def read_slide_file(
         path=path,
         format="NumPy array" if is_array else kind,
         names=table.names,
-        text=[
-            line
-            for at in range(0, len(table.cells), 4096)
-            for line in format_rows(as_text(table.cells[at : at + 4096]).tolist())
-        ],
+        text=safe_rows(table.cells),
         slides=split_slides(table, positions),
         channels=channels,
         two_colour=two_colour,
@@ -73,7 +70,10 @@ def _spot_table(sheet: Sheet) -> Table:
     first = sheet.first_row()
     # Names that are not known, or none at all, above a column of wells.
     for header, start in ((None, first), (first, first + 1)):
-        if start < len(sheet.cells) and wells_in(sheet.cells[start:]) is not None:
+        if (
+            start < len(sheet.cells)
+            and wells_in(Cells(sheet.cells.rows[start:], sheet.cells.width)) is not None
+        ):
             return sheet.table(header, start)
     return lettered_table(sheet) or plain_table(sheet)
 

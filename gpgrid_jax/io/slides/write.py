@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from gpgrid_jax.io.atomic import atomic_write
 from gpgrid_jax.io.slides.record import Channel, Mask, SlideFile
-from gpgrid_jax.io.tables import as_text, format_rows
+from gpgrid_jax.io.tables import safe_rows
 
 
 class Correction(NamedTuple):
@@ -32,7 +32,7 @@ def write_corrected(path: Path, file: SlideFile, corrections: list[Correction], 
     names.append(_unused("flag", names))
     flags = _flags(file, np.any([correction.unrecoverable for correction in corrections], axis=0))
     with atomic_write(path, overwrite) as draft, draft.open("w", encoding="utf-8", newline="") as out:
-        out.write(format_rows([as_text(names).tolist()])[0] + "\n")
+        out.write(safe_rows(np.array([names], object))[0] + "\n")
         out.writelines("\t".join(cells) + "\n" for cells in zip(file.text, *columns, flags, strict=True))
 
 
