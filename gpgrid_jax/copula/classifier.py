@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -14,10 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpgrid_jax.copula.calibration import Calibration, is_lopsided
 from gpgrid_jax.copula.correlation import Correlation
-from gpgrid_jax.copula.marginals import Known, Matrix, PooledRanks, Ranking, Smoothed
+from gpgrid_jax.copula.marginals import VALUES_IN_CACHE, Known, Matrix, Smoothed, estimate_marginals
 from gpgrid_jax.errors import require
-
-_VALUES_IN_CACHE = 32_768
+from gpgrid_jax.threads import thread_pool
 
 
 class CopulaClassifier(ClassifierMixin, BaseEstimator):
@@ -70,22 +70,18 @@ class CopulaClassifier(ClassifierMixin, BaseEstimator):
         members = [index == k for k in range(index.max() + 1)]
         self.calibration_, self.ranks_ = None, None
         self.marginals_: Sequence[Smoothed | Known]
-        if self.marginals is None:
-            ranking = Ranking.of(x)
-            self.ranks_ = PooledRanks.of(ranking)
-            self.marginals_, x = (
-                [Smoothed.of(ranking, own) for own in members],
-                self.ranks_.own_scores(ranking),
-            )
-        else:
-            self.marginals_ = [Known(own) for own in self.marginals]
-        if self.correlations is None:
-            self.correlations_ = [
-                Correlation.estimate(marginals.evaluate(x[own])[0], self.shrinkage)
-                for marginals, own in zip(self.marginals_, members, strict=True)
-            ]
-        else:
-            self.correlations_ = [Correlation.known(own) for own in np.asarray(self.correlations, float)]
+
+        def correlation(k: int) -> Correlation:
+            if self.correlations is not None:
+                return Correlation.known(np.asarray(self.correlations, float)[k])
+            return Correlation.estimate(self.marginals_[k].evaluate(x[members[k]])[0], self.shrinkage)
+
+        with _mapping(x) as each:
+            if self.marginals is None:
+                self.ranks_, self.marginals_, x = estimate_marginals(x, members, each)
+            else:
+                self.marginals_ = [Known(own) for own in self.marginals]
+            self.correlations_ = list(each(correlation, range(len(members))))
         return self
 
     def log_likelihood(self, X: ArrayLike) -> Float[np.ndarray, "samples classes"]:
@@ -95,12 +91,12 @@ class CopulaClassifier(ClassifierMixin, BaseEstimator):
         return (self.calibration_ or self._plain)(x)
 
     def _plain(self, x: Matrix) -> Float[np.ndarray, "samples classes"]:
-        values = x if self.ranks_ is None else self.ranks_.scores(x)
-        rows = max(64, _VALUES_IN_CACHE // x.shape[1])
-        return np.vstack([self._log_likelihood(values[i : i + rows]) for i in range(0, len(x), rows)])
+        rows = max(128, VALUES_IN_CACHE // x.shape[1])
+        with _mapping(x) as each:
+            return np.vstack(list(each(self._log_likelihood, np.split(x, range(rows, len(x), rows)))))
 
-    def _log_likelihood(self, values: Matrix) -> Float[np.ndarray, "samples classes"]:
-        columns = []
+    def _log_likelihood(self, x: Matrix) -> Float[np.ndarray, "samples classes"]:
+        values, columns = x if self.ranks_ is None else self.ranks_.scores(x), []
         for marginals, correlation in zip(self.marginals_, self.correlations_, strict=True):
             z, log_density = marginals.evaluate(values)
             jacobian = (log_density + np.square(z) / 2) @ np.ones(z.shape[1]) if self.method == "J" else 0.0
@@ -142,3 +138,10 @@ class CopulaClassifier(ClassifierMixin, BaseEstimator):
             require(
                 priors.min() >= 0 and 0 < priors.sum() < np.inf, f"priors must be probabilities, not {priors}"
             )
+
+
+@contextmanager
+def _mapping(x: Matrix) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` that uses threads if `x` is large enough to repay them."""
+    with thread_pool() as pool:
+        yield pool.map if x.size > VALUES_IN_CACHE else map

@@ -1,6 +1,6 @@
 """Each feature's distribution within a class: estimated on the scale of pooled ranks, or known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ _REACH = 8
 # With more features than samples, the tables are most of the work and their kernels are wide.
 _POINTS, _POINTS_IF_WIDE = 256, 64
 _MOST_KNOTS = 256
+VALUES_IN_CACHE = 65_536
 
 
 class Ranking(NamedTuple):
@@ -79,14 +80,13 @@ class Smoothed(NamedTuple):
     log_density: Table
 
     @classmethod
-    def of(cls, ranking: Ranking, members: Bool[np.ndarray, " samples"]) -> "Smoothed":
+    def of(cls, ranking: Ranking, members: Bool[np.ndarray, " samples"], points: int) -> "Smoothed":
         """Each sample covers its span of ranks, so all classes together are normal whatever the ties.
 
         As points, tied values would make peaks whose heights say more of a class's size than of its values.
         """
         counts, size = ranking.counts_below(members), members.sum()
-        wide = len(counts) > max(len(members), _POINTS)
-        grid, step = np.linspace(-_REACH, _REACH, _POINTS_IF_WIDE if wide else _POINTS, retstep=True)
+        grid, step = np.linspace(-_REACH, _REACH, points, retstep=True)
         cell_edges = np.r_[-np.inf, grid[1:] - step / 2, np.inf]
 
         def mass_between(edges: np.ndarray) -> Table:
@@ -113,6 +113,26 @@ class Smoothed(NamedTuple):
         step = 2 * _REACH / (self.scores.shape[1] - 1)
         where = _locate((scores + _REACH) / step, self.scores.shape, axis=1)
         return _interpolate(self.scores, *where), _interpolate(self.log_density, *where)
+
+
+def estimate_marginals(
+    x: Matrix, classes: list[Bool[np.ndarray, " samples"]], each: Callable[..., Iterator[Any]]
+) -> tuple[PooledRanks, list[Smoothed], Matrix]:
+    """With the samples' pooled scores. `each` maps a function over a few features at a time."""
+    points = _POINTS_IF_WIDE if x.shape[1] > max(len(x), _POINTS) else _POINTS
+
+    def estimate(some: Matrix) -> tuple[PooledRanks, list[Smoothed], Matrix]:
+        ranking = Ranking.of(some)
+        ranks = PooledRanks.of(ranking)
+        return ranks, [Smoothed.of(ranking, own, points) for own in classes], ranks.own_scores(ranking)
+
+    pieces = np.array_split(x, min(x.shape[1], 1 + x.size // VALUES_IN_CACHE), axis=1)
+    ranks, smoothed, scores = zip(*each(estimate, pieces), strict=True)
+    return _joined(ranks), [_joined(parts) for parts in zip(*smoothed, strict=True)], np.hstack(scores)
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    return type(parts[0])(*map(np.vstack, zip(*parts, strict=True)))
 
 
 def _along(table: np.ndarray, columns: np.ndarray) -> np.ndarray:
