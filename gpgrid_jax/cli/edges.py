@@ -28,6 +28,7 @@ def edges(
     iterations: Annotated[
         int | None, typer.Option(min=1, help="Steps of the solver. Default: 50, or 1000 for signs.")
     ] = None,
+    channel_axis: Annotated[int | None, typer.Option(help="The colour axis of a .npy array.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")] = False,
 ) -> None:
     """Find an image's multiscale edges, and rebuild it from them."""
@@ -38,7 +39,7 @@ def edges(
     from gpgrid_jax.io.picture import ImageFile, Picture
     from gpgrid_jax.scores import psnr
 
-    source = read_image(image)
+    source = read_image(image, channel_axis)
     picture = source.pictures[0]
     planes = picture.planes()
     require(

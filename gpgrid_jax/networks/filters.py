@@ -50,7 +50,12 @@ class Filter:
         terms = fft.dct(response((nodes + 1) * bound / 2)) / len(nodes)
         terms[0] /= 2
         count = max(2, int((np.abs(terms[::-1]).cumsum() > tolerance).sum()))
-        require(count <= _MOST_TERMS, "this filter is too sharp for this network; widen it or normalise")
+        # A narrow enough peak at zero, where every Laplacian has an eigenvalue, falls between the nodes.
+        missed = abs(terms[::2].sum() - terms[1::2].sum() - response(np.zeros(1))[0]) > 1e-3
+        require(
+            count <= _MOST_TERMS and not missed,
+            "this filter is too sharp for this network; widen it or normalise",
+        )
         self.terms = terms[:count].astype(np.float32)
         doubled = sparse.csr_array(
             matrix * (4 / bound) - 2 * sparse.eye_array(matrix.shape[0]), dtype=np.float32

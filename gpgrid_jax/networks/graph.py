@@ -92,7 +92,8 @@ def build_graph(genes: Any, edges: Any = None, pathways: Pathways | None = None)
     sizes = (copies > 0) @ members
     membership = (rows @ members)[:, np.flatnonzero((sizes > 1) & (sizes <= LARGEST_PATHWAY))]
     require(
-        adjacency.nnz or membership.nnz, f"{matched.sum()} genes are in the network, but no two are linked"
+        adjacency.nnz or membership.nnz,
+        f"the network names {matched.sum()} of the genes, but no two are linked; it must list pairs of genes",
     )
     return Graph(adjacency, membership, matched)
 

@@ -73,9 +73,10 @@ def solve(
 
     operator = partial(LinearOperator, (values.size,) * 2, dtype=np.float32)
     precondition = operator(lambda flat: (flat.reshape(values.shape) / column).ravel())
-    solution, failed = cg(
-        operator(times), values.ravel(), rtol=tolerance, maxiter=_MOST_STEPS, M=precondition
-    )
+    with np.errstate(all="ignore"):  # an overflow ends as a failure to converge
+        solution, failed = cg(
+            operator(times), values.ravel(), rtol=tolerance, maxiter=_MOST_STEPS, M=precondition
+        )
     require(not failed, "the kernel system did not converge; raise the ridge or the noise level")
     return solution.reshape(values.shape)
 

@@ -87,3 +87,10 @@ def test_edges_writes_maps_the_reconstruction_and_its_psnr(gpgrid, tmp_path, sam
     shares = [(imageio.imread(f"out/in.edges{level}.png") > 0).mean() for level in (1, 2, 3)]
     assert shares[0] > shares[1] > shares[2] > 0
     assert "already exists" in gpgrid("edges in.png -o out")[1]
+
+
+def test_edges_takes_a_colour_array_once_told_its_axis(gpgrid):
+    np.save("in.npy", load_sample("astronaut")[:20, :30].astype(np.uint8))
+    assert "--channel-axis" in gpgrid("edges in.npy -o out")[1]
+    assert gpgrid("edges in.npy -o out --channel-axis -1")[0] == 0
+    assert imageio.imread("out/in.reconstruction.png").shape == (20, 30, 3)

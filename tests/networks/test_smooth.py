@@ -153,6 +153,7 @@ def test_weights_are_found_however_they_are_given():
         ({"edges": {"G0": ["G1", "G2"], "G1": ["G3"]}}, "pairs of genes"),
         ({"edges": [["G0", "G1", "G2", "G3"], ["G4", "G5", "G6", "G7"]]}, "a row per link"),
         ({"noise_std": "auto"}, "noise_std"),
+        ({"method": networks.Diffusion(beta=1e12)}, "too sharp"),
         ({"edges": [("G0", "G1"), *((f"x{i}", f"y{i}") for i in range(50))]}, "only 2 of 120 genes"),
         ({"edges": [("G0", "x"), ("G1", "x")]}, "no two are linked"),
         ({"edges": pd.DataFrame({"a": ["G0"], "b": ["G1"], "weight": [-1]})}, "weights"),
