@@ -3,13 +3,14 @@
 import dataclasses
 import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from gpgrid_jax.cli.progress import progress_bar
-from gpgrid_jax.errors import require, settings_for
+from gpgrid_jax.errors import InputError, require, settings_for
 from gpgrid_jax.io.atomic import atomic_write, refuse_existing
 from gpgrid_jax.io.slides.batches import Batch, batches_of
 from gpgrid_jax.io.slides.gal import is_gal
@@ -17,8 +18,7 @@ from gpgrid_jax.io.slides.read import read_slide_file
 from gpgrid_jax.io.slides.record import Scale, SlideFile
 from gpgrid_jax.io.slides.write import Correction, write_corrected
 from gpgrid_jax.plots.slide_report import Entry, entries_of, render_report
-from gpgrid_jax.slides.api import FEWEST_SPOTS, PRESETS, Detrended, detrend
-from gpgrid_jax.slides.flags import saturated
+from gpgrid_jax.slides.api import PRESETS, Detrended, TooFewSpots, detrend
 from gpgrid_jax.slides.layout import is_plate
 from gpgrid_jax.slides.multiscale import Multiscale
 from gpgrid_jax.slides.problem import Method
@@ -56,21 +56,23 @@ def detrend_files(paths: list[Path], folder: Path, request: Request, say: Callab
     with progress_bar("detrending") as progress:
         for done, batch in enumerate(batches, 1):
             settings = _settings(method, batch, request)
-            results = _correct(batch, settings)
+            probes, exclude = batch.probes(), batch.unfitted()
+            results = _correct(batch, settings, probes, exclude)
             _collect(batch, results, corrections)
             names = [f"{outputs[image.file.path].stem} {image.label}".strip() for image in batch.images]
             notes = [describe(image.file) for image in batch.images]
-            entries += entries_of(
-                names, notes, results, batch.unfitted(), batch.probes(), batch.layouts[0].spacing
-            )
+            entries += entries_of(names, notes, results, exclude, probes, batch.layouts[0].spacing)
             _say_together(results[0], settings, say)
             if progress:
                 progress(done, len(batches))
 
     page = render_report(entries, request.method)
-    for file in files:
-        write_corrected(outputs[file.path], file, corrections[file], request.overwrite)
-    with atomic_write(report, request.overwrite) as draft:
+    # All are drafted before any appears, the report first: of two runs into one folder, one writes nothing.
+    with ExitStack() as drafts:
+        for file in files:
+            draft = drafts.enter_context(atomic_write(outputs[file.path], request.overwrite))
+            write_corrected(draft, file, corrections[file])
+        draft = drafts.enter_context(atomic_write(report, request.overwrite))
         draft.write_text(page, encoding="utf-8", errors="replace")
     for entry in entries:
         if entry.concerns:
@@ -120,17 +122,18 @@ def _settings(method: Method, batch: Batch, request: Request) -> Method:
     return dataclasses.replace(method, together=not request.singly, remove_shared=shared)
 
 
-def _correct(batch: Batch, method: Method) -> tuple[Detrended, ...]:
+def _correct(batch: Batch, method: Method, probes: np.ndarray, exclude: np.ndarray) -> tuple[Detrended, ...]:
     """One result for each channel."""
-    channels = [batch.log2(channel) for channel in range(len(batch.images[0].channels))]
-    exclude, spacing = batch.unfitted(), batch.layouts[0].spacing
-    usable = np.isfinite(channels) & ~np.array([[saturated(grid) for grid in stack] for stack in channels])
-    for image, count in zip(batch.images, (usable.all(0) & ~exclude).sum((1, 2)), strict=True):
-        cause = f"only {count} spots are neither controls, flagged nor missing; a trend needs {FEWEST_SPOTS}"
-        require(count >= FEWEST_SPOTS, f"{image.file.path} {image.label}".strip() + f": {cause}")
-    if len(channels) == 2:
-        return detrend_two_colour(channels[0], channels[1], method, batch.probes(), exclude, spacing=spacing)
-    return (detrend(channels[0], method, batch.probes(), exclude, spacing=spacing),)
+    first, *second = (batch.log2(channel) for channel in range(len(batch.images[0].channels)))
+    spacing = batch.layouts[0].spacing
+    try:
+        if second:
+            return detrend_two_colour(first, second[0], method, probes, exclude, spacing=spacing)
+        return (detrend(first, method, probes, exclude, spacing=spacing),)
+    except TooFewSpots as error:
+        image = batch.images[error.slide]
+        name = f"{image.file.path} {image.label}".strip()
+        raise InputError(f"{name}: {error.cause} (controls and flagged spots do not count)") from None
 
 
 def _blank(rows: int) -> Correction:

@@ -40,18 +40,17 @@ class Cells:
     def __getitem__(self, key: Any) -> Any:
         rows, columns = key if isinstance(key, tuple) else (key, slice(None))
         if isinstance(rows, int | np.integer):
-            return np.array(_split([self.rows[rows]], self.width)[0], TEXT)[columns]
+            return np.array(_flat([self.rows[rows]], self.width), TEXT)[columns]
         if not isinstance(rows, slice):
             return self[:][key]
         wanted, lines = np.arange(self.width)[columns], self.rows[rows]
+        if not wanted.ndim:
+            return np.array(_column(lines, int(wanted)), TEXT)
         reach = int(wanted.max(initial=0)) + 1
-        cells, step = np.empty((len(lines), *wanted.shape), TEXT), 1 + _CHUNK_CELLS // reach
+        cells, step = np.empty((len(lines), len(wanted)), TEXT), 1 + _CHUNK_CELLS // reach
         for start in range(0, len(lines), step):
-            split = _split(lines[start : start + step], reach)
-            if wanted.ndim:
-                cells[start : start + step] = np.array(split, object)[:, wanted]
-            else:
-                cells[start : start + step] = [row[-1] for row in split]
+            chunk = np.array(_flat(lines[start : start + step], reach), object)
+            cells[start : start + step] = chunk.reshape(-1, reach)[:, wanted]
         return cells
 
     def floats(self, columns: Int[np.ndarray, " n"], mark: str) -> Float[np.ndarray, "rows n"] | None:
@@ -72,15 +71,23 @@ class Cells:
             )
         except ValueError:
             return None
-        return np.array(frame[columns]) if len(frame) == len(self.rows) else None
+        # A line break inside a cell makes pandas see more rows.
+        return np.require(frame[columns], requirements="W") if len(frame) == len(self.rows) else None
 
 
-def _split(rows: list[str], width: int) -> list[list[str]]:
-    """The first `width` cells of each row."""
-    split = [row.split("\t", width) for row in rows]
-    for row, cells in zip(rows, split, strict=True):
-        if len(cells) != width:
-            cells[width:] = [""] * (width - len(cells))
-        if "\0" in row:
-            cells[:] = [cell.replace("\0", "\t") for cell in cells]
-    return split
+def _flat(rows: list[str], width: int) -> list[str]:
+    """The first `width` cells of each row, one after another."""
+    cells: list[str] = []
+    for row in rows:
+        own = row.split("\t", width)
+        if len(own) != width:
+            own[width:] = [""] * (width - len(own))
+        cells += [cell.replace("\0", "\t") for cell in own] if "\0" in row else own
+    return cells
+
+
+def _column(rows: list[str], column: int) -> list[str]:
+    try:
+        return [row.split("\t", column + 1)[column].replace("\0", "\t") for row in rows]
+    except IndexError:
+        return _flat(rows, column + 1)[column :: column + 1]

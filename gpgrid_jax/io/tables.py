@@ -10,7 +10,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -128,6 +128,7 @@ class Sheet:
         )
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """A column's name without case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
@@ -220,8 +221,8 @@ def _text_rows(path: Path, content: bytes) -> list[str]:
     separator = _separator(lines)
     if lines[0].lower().startswith("sep="):  # Excel's hint is no row
         lines[0] = ""
-    if separator == "\t" and '"' not in text:
-        return lines
+    if separator != " " and '"' not in text:
+        return lines if separator == "\t" else _tabbed("\n".join(lines), separator).split("\n")
     rows: list[str] = []
     remaining = map(str.strip, lines) if separator == " " else iter(lines)
     for line in remaining:
@@ -242,7 +243,8 @@ def _tabbed(line: str, separator: str) -> str:
     if separator == " ":
         return "\t".join(filter(None, line.split(" ")))
     line = line.replace(separator, "\t")
-    return re.sub("\t +", "\t", line.lstrip(" ")) if " " in line else line
+    line = line.lstrip(" ")
+    return re.sub("([\t\n]) +", r"\1", line) if " " in line and ("\t " in line or "\n " in line) else line
 
 
 def _quoted_row(line: str, following: Iterator[str], separator: str) -> str:

@@ -1,7 +1,7 @@
 """One self-contained page that shows what was removed from each slide, and which slides deserve a look."""
 
 from collections.abc import Sequence
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
@@ -139,8 +139,6 @@ def _concerns(
 
 def render_report(entries: list[Entry], method: str) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string(
-        files("gpgrid_jax.plots").joinpath("slide_report.html").read_text("utf-8")
-    )
+    template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
     ramp = ", ".join(f"rgb{colour}" for colour in COLOURS)
     return template.render(entries=entries, method=method, ramp=ramp)

@@ -14,7 +14,7 @@ from gpgrid_jax.slides.filters import STR, NeighbourMedian
 from gpgrid_jax.slides.flags import obliterated, saturated
 from gpgrid_jax.slides.layout import MAX_CELLS
 from gpgrid_jax.slides.multiscale import Multiscale
-from gpgrid_jax.slides.problem import Design, Method, Stack, Trend
+from gpgrid_jax.slides.problem import Design, Method, Stack, Trend, for_each_slide
 from gpgrid_jax.slides.robust import median_of, spread
 from gpgrid_jax.slides.together import design_groups, joint_trends
 
@@ -24,7 +24,18 @@ PRESETS: dict[str, Method] = {
     "str": STR(),
     "median": NeighbourMedian(),
 }
-FEWEST_SPOTS = 12
+_FEWEST_SPOTS = 12
+
+
+class TooFewSpots(InputError):
+    """The slide with this number cannot be fitted."""
+
+    def __init__(self, slide: int, cause: str) -> None:
+        super().__init__(slide, cause)
+        self.slide, self.cause = slide, cause
+
+    def __str__(self) -> str:
+        return f"slide {self.slide} {self.cause}"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -126,8 +137,8 @@ def spots_to_fit(slides: Stack, left_out: Bool[np.ndarray, "slides rows cols"]) 
     """The slides with NaN at every spot that has no say, such as the logarithm of zero."""
     fitted = np.where(left_out | ~np.isfinite(slides), np.nan, slides)
     for number, count in enumerate((~np.isnan(fitted)).sum((1, 2))):
-        if count < FEWEST_SPOTS:
-            raise InputError(f"slide {number} has {count} spots to fit; a trend needs {FEWEST_SPOTS}")
+        if count < _FEWEST_SPOTS:
+            raise TooFewSpots(number, f"has {count} spots to fit; a trend needs {_FEWEST_SPOTS}")
     return fitted
 
 
@@ -135,18 +146,23 @@ def find_trends(
     fitted: Stack, method: Method, design: Design
 ) -> tuple[list[Trend], Int[np.ndarray, " slides"]]:
     """Each slide's trend, and the groups that were corrected together."""
-    if not (isinstance(method, Multiscale) and method.together):
+    if isinstance(method, BlockGP):  # its parts already fill the cores
         return [method.trend(slide, design) for slide in fitted], np.arange(len(fitted))
-    groups, trends = design_groups(fitted), dict[int, Trend]()
-    for group in np.unique(groups):
+    if not (isinstance(method, Multiscale) and method.together):
+        return for_each_slide(lambda slide: method.trend(slide, design), fitted), np.arange(len(fitted))
+    groups = design_groups(fitted)
+    sizes = np.bincount(groups)
+    alone = np.flatnonzero(sizes[groups] == 1)
+    trends = dict(
+        zip(alone, for_each_slide(lambda slide: method.trend(slide, design), fitted[alone]), strict=True)
+    )
+    for group in np.flatnonzero(sizes > 1):
         members = np.flatnonzero(groups == group)
         trends |= dict(zip(members, _group_trends(fitted[members], method, design), strict=True))
     return [trends[number] for number in range(len(fitted))], groups
 
 
 def _group_trends(slides: Stack, method: Multiscale, design: Design) -> list[Trend]:
-    if len(slides) == 1:
-        return [method.trend(slides[0], design)]
     templated = design._replace(print_order=False)
     trends = joint_trends(slides, lambda values, template: method.trend(values, templated, template))
     if not method.remove_shared:

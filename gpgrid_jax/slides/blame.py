@@ -87,7 +87,7 @@ def _typical(variances: Stack) -> float:
     return float(np.median(variances[:, ::3, ::3]))
 
 
-def _halved(grids: Stack) -> Float[np.ndarray, "slides half_rows half_cols"]:
+def _halved(grids: Stack) -> Float[np.ndarray, "slides _ _"]:
     rows = ndimage.gaussian_filter1d(grids, 1.0, 1, radius=2)[:, ::2]
     return ndimage.gaussian_filter1d(rows, 1.0, 2, radius=2)[..., ::2]
 

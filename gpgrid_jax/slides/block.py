@@ -60,7 +60,11 @@ def _parts(shape: tuple[int, ...], part_size: int) -> list[tuple[slice, ...]]:
 
 
 def _regression(
-    targets: Grid, surroundings: Grid, part: tuple[slice, ...], design: Design, blocks: int
+    targets: Grid,
+    surroundings: Float[np.ndarray, "_ _"],
+    part: tuple[slice, ...],
+    design: Design,
+    blocks: int,
 ) -> tuple[Float[np.ndarray, "blocks 18"], Float[np.ndarray, " blocks"], Float[np.ndarray, "spots 18"]]:
     """One part's training inputs and outputs, and the inputs of all its spots."""
     neighbours = ring(surroundings[tuple(slice(axis.start, axis.stop + 4) for axis in part)], 2)[

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
-from scipy import ndimage, optimize
+from scipy import ndimage
 
 from gpgrid_jax.errors import InputError
 from gpgrid_jax.slides.problem import Design, Grid, Trend
@@ -62,6 +62,8 @@ class STR:
             raise InputError(f"STR needs a positive bandwidth and a trim from 0 to under 1, not {self}")
 
     def trend(self, values: Grid, design: Design) -> Trend:
+        from scipy import optimize  # slow to import, and no other method needs it
+
         departure = np.abs(values - local_median(values, 3))
         kept = departure <= np.nanquantile(departure, 1 - self.trim)
         layers = np.array([np.where(kept, values, 0.0), kept])

@@ -58,7 +58,7 @@ def likelihoods(cleaned: Grid) -> Likelihoods:
 
 
 @cache
-def _artefact_priors() -> Float[np.ndarray, "values 2*offsets"]:
+def _artefact_priors() -> Float[np.ndarray, "values columns"]:
     """The distribution of a spot's artefact around each offset, and beside it the same times the artefact."""
     width = np.maximum(UNEVENNESS * np.abs(OFFSETS), _STEP / 2)
     density = np.exp(-np.minimum(np.square((_VALUES[:, None] - OFFSETS) / width) / 2, 50))

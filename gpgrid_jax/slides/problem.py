@@ -1,12 +1,19 @@
 """What a slide method is given and what it answers."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from gpgrid_jax.threads import cores, thread_pool
+
 Grid = Float[np.ndarray, "rows cols"]
 Stack = Float[np.ndarray, "slides rows cols"]
+
+# On smaller slides the time goes to the interpreter, and threads only queue for it.
+_FEWEST_CELLS_FOR_THREADS = 20_000
+_MOST_CELLS_AT_ONCE = 4_000_000
 
 
 class Design(NamedTuple):
@@ -44,3 +51,13 @@ class Trend(NamedTuple):
 class Method(Protocol):
     def trend(self, values: Grid, design: Design) -> Trend:
         """`values` is NaN wherever a spot is absent or must not be fitted."""
+
+
+def for_each_slide(fit: Callable[..., Trend], slides: Stack, *others: Iterable[Grid]) -> list[Trend]:
+    """`map`, on several cores where that pays and memory allows."""
+    cells = slides.shape[1] * slides.shape[2]
+    threads = min(len(slides), cores(), _MOST_CELLS_AT_ONCE // cells)
+    if threads < 2 or cells < _FEWEST_CELLS_FOR_THREADS:
+        return list(map(fit, slides, *others))
+    with thread_pool(threads) as pool:
+        return list(pool.map(fit, slides, *others))

@@ -1,7 +1,7 @@
 """What a correction gained. Every score ignores spots that are NaN in either of its arguments."""
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from gpgrid_jax.slides.problem import Grid
 from gpgrid_jax.slides.weights import copies_among
@@ -26,7 +26,7 @@ def one_sided_gain(raw: tuple[Grid, Grid], corrected: tuple[Grid, Grid]) -> floa
     return (replicate_gain(raw, (corrected[0], raw[1])) + replicate_gain(raw, (raw[0], corrected[1]))) / 2
 
 
-def recovery_error(trend: Grid, artefact: Grid) -> float:
+def recovery_error(trend: Float[np.ndarray, "*slides rows cols"], artefact: Grid) -> float:
     """The RMS error of a trend as an estimate of a known artefact, whose level cannot be known."""
     return float(np.nanstd(trend - artefact))
 

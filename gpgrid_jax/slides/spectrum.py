@@ -8,9 +8,8 @@ nearly the same variance, so the evidence is summed over a few hundred bins, wha
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from scipy import fft
-from scipy.optimize import nnls
 
 from gpgrid_jax.slides.problem import Grid
 
@@ -100,9 +99,31 @@ def fit_variances(
     """Non-negative variances by Fisher scoring, and their negative log evidence up to a constant."""
     floor = 1e-6 * float(power.mean()) + 1e-12
     expected = power + np.median(power) + floor
+    variances, fitted = np.ones(basis.shape[1]), expected
     for step in range(_SCORING_STEPS):
-        weight = np.sqrt(counts) / expected
-        variances = nnls(basis * weight[:, None], power * weight, maxiter=200)[0]
-        fitted = basis @ variances + floor
+        weighted = basis.T * (counts / np.square(expected))
+        variances = non_negative_solution(weighted @ basis, weighted @ power, variances > 0)
+        fitted, last = basis @ variances + floor, fitted
+        if np.abs(fitted / last - 1).max() < 0.01:
+            break
         expected = np.sqrt(expected * fitted) if step < 2 else fitted  # damped at first
     return variances, float(counts @ (np.log(fitted) + power / fitted)) / 2
+
+
+def non_negative_solution(
+    gram: Float[np.ndarray, "n n"], target: Float[np.ndarray, " n"], free: Bool[np.ndarray, " n"]
+) -> Float[np.ndarray, " n"]:
+    """Non-negative least squares from the normal equations, by pivoting from a guess of which are `free`.
+
+    Importing `scipy.optimize.nnls` takes longer than correcting a slide.
+    """
+    scale = 1 / np.sqrt(gram.diagonal() + 1e-300)
+    identity = np.eye(len(target))
+    gram, target, free = gram * scale * scale[:, None] + 1e-10 * identity, target * scale, free.copy()
+    for step in range(200):
+        solution = np.linalg.solve(np.where(free & free[:, None], gram, identity), target * free)
+        wrong = np.flatnonzero(np.where(free, solution, gram @ solution - target) < 0)
+        if not len(wrong):
+            break
+        free[wrong if step < 3 else wrong[-1]] ^= True  # all at once is quick; one by one cannot cycle
+    return np.maximum(solution, 0) * scale

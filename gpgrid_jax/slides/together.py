@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from jaxtyping import Int
-from scipy.sparse.csgraph import connected_components
 
 from gpgrid_jax.slides.blame import artefacts_of
-from gpgrid_jax.slides.problem import Grid, Stack, Trend
+from gpgrid_jax.slides.problem import Grid, Stack, Trend, for_each_slide
 from gpgrid_jax.slides.robust import clipped, local_mean, matched, median_of
 
 # From spot to spot, replicate slides correlate at 0.55 and more, and plates of different reagents up to 0.25.
@@ -25,6 +24,8 @@ def design_groups(slides: Stack) -> Int[np.ndarray, " slides"]:
     """Number the slides so that those with the same probes in the same places share a number."""
     if len(slides) == 1:
         return np.zeros(1, int)
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
     spots = np.flatnonzero((~np.isnan(slides)).any(0))
     spots = spots[:: 1 + len(spots) // _SAMPLE_SPOTS]
     texture = np.array([_texture(slide).ravel()[spots] for slide in slides])
@@ -52,15 +53,17 @@ def joint_trends(slides: Stack, fit: Fit) -> list[Trend]:
     gains = np.array([_detail(slide, typical) / (_detail(typical, slide) or 1.0) or 1.0 for slide in slides])
     slides = slides / gains[:, None, None]
     # At first artefacts would distort any curve from template to slide.
-    rough = [
-        fit(slide - template, template) for slide, template in zip(slides, _templates(slides), strict=True)
-    ]
+    rough = for_each_slide(
+        lambda slide, template: fit(slide - template, template), slides, _templates(slides)
+    )
     corrected = slides - _attribute(rough, slides, 1 - 1 / len(slides))
     # Now the templates are clean, and each slide shows its own artefacts alone and in full.
-    trends = [
-        fit(slide - matched(template, own), template)
-        for slide, own, template in zip(slides, corrected, _templates(corrected), strict=True)
-    ]
+    trends = for_each_slide(
+        lambda slide, own, template: fit(slide - matched(template, own), template),
+        slides,
+        corrected,
+        _templates(corrected),
+    )
     means = _attribute(trends, slides)
     return [
         Trend(gain * mean, gain**2 * trend.variance)

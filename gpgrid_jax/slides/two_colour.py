@@ -20,7 +20,7 @@ from gpgrid_jax.slides.api import (
 )
 from gpgrid_jax.slides.flags import saturated
 from gpgrid_jax.slides.multiscale import Multiscale
-from gpgrid_jax.slides.problem import Method, Trend
+from gpgrid_jax.slides.problem import Grid, Method, Trend, for_each_slide
 from gpgrid_jax.slides.robust import running_median
 
 
@@ -50,15 +50,14 @@ def detrend_two_colour(
     reds, greens = (spots_to_fit(stack, left_out) for stack in stacks)
     means = (reds + greens) / 2
     mean_trends, groups = find_trends(means, method, design)
-    ratio_trends = []
-    for ratio, mean, mean_trend in zip(reds - greens, means, mean_trends, strict=True):
-        brightness = mean - mean_trend.mean
+
+    def ratio_trend(ratio: Grid, brightness: Grid) -> Trend:
         rest = ratio - running_median(ratio, brightness)
-        ratio_trends.append(
-            method.trend(rest, design, brightness)
-            if isinstance(method, Multiscale)
-            else method.trend(rest, design)
-        )
+        if isinstance(method, Multiscale):
+            return method.trend(rest, design, brightness)
+        return method.trend(rest, design)
+
+    ratio_trends = for_each_slide(ratio_trend, reds - greens, means - [trend.mean for trend in mean_trends])
 
     def channel_trends(share: float) -> list[Trend]:
         return [mean.plus(ratio, share) for mean, ratio in zip(mean_trends, ratio_trends, strict=True)]

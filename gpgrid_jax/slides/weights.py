@@ -21,7 +21,7 @@ class Copies(NamedTuple):
 
     def total(self, values: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
         """Each spot's sum over its probe."""
-        return np.bincount(self.probe, values)[self.probe]
+        return np.bincount(self.probe, values).astype(float, copy=False)[self.probe]
 
     def apart(self, grid: Grid) -> Float[np.ndarray, " n"]:
         """Each spot's distance from its probe's mean, scaled to the spread of one measurement."""

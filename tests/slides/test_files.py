@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from gpgrid_jax.cli import detrend_files
 from gpgrid_jax.cli.main import app
 from gpgrid_jax.errors import InputError
 from gpgrid_jax.io.slides.batches import batches_of
@@ -121,7 +122,7 @@ def test_gal_gives_names_and_gaps(tmp_path):
     )
     batch = batch_of(save(tmp_path, FORMS["spot"]))
     assert batch.layouts[0].shape == (18, 27)
-    assert batch.images[0].probes()[3:].tolist() == WELLS[3:]
+    assert batch.images[0].probes()[3:] == WELLS[3:]
 
 
 @pytest.mark.parametrize(
@@ -136,6 +137,7 @@ def test_gal_gives_names_and_gaps(tmp_path):
         (text({"Row": ROWS, "Column": COLUMNS, "ID": WELLS}), "intensity column is missing"),
         (text({"gene": [f"g{i}" for i in range(384)], "a": VALUES, "b": VALUES}), "has no positions"),
         (text({"Row": ROWS * 10**6, "Column": COLUMNS, "value": VALUES}), "too many"),
+        (text({"Well": WELLS, "ID": "empty", "value": VALUES}), "has 0 spots to fit"),
         (b"[CEL]\nVersion=3\n", "CEL files are not read"),
         (gzip.compress(b"\x40\0\0\0\x04\0\0\0"), "CEL files are not read"),
     ],
@@ -202,6 +204,23 @@ def test_nothing_is_replaced_unasked(tmp_path):
         with pytest.raises(InputError, match=cause):
             run(source, *arguments)
     assert source.read_text() == FORMS["wells"]
+
+
+def test_a_run_that_loses_its_folder_to_another_writes_nothing(tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    out.mkdir()
+    monkeypatch.setattr(detrend_files, "render_report", lambda *_: save(out, "first", "report.html").name)
+    with pytest.raises(InputError, match="already exists"):
+        run(save(tmp_path, FORMS["wells"]), "-o", out)
+    assert [path.read_text() for path in out.iterdir()] == ["first"]
+
+
+def test_plates_of_other_reagents_are_kept_apart(tmp_path):
+    def plate(name, ids):
+        return read_slide_file(save(tmp_path, text({"Well": WELLS, "ID": ids, "value": VALUES}), name))
+
+    files = [plate("a", WELLS), plate("b", WELLS[::-1]), plate("c", ["1-Mar"] * 5 + WELLS[5:])]
+    assert [[i.file.path.name for i in batch.images] for batch in batches_of(files)] == [["a", "c"], ["b"]]
 
 
 @pytest.mark.parametrize("form", ["genepix", "spot", "coordinates", "plate", "bare wells", "matrix"])

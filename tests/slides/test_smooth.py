@@ -2,12 +2,18 @@
 
 import numpy as np
 import pytest
-from scipy import fft
+from scipy import fft, optimize
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
 from gpgrid_jax.slides.smooth import Smooth, posterior_mean, posterior_variance
-from gpgrid_jax.slides.spectrum import Components, axis_spectrum, inverse_transform, transform
+from gpgrid_jax.slides.spectrum import (
+    Components,
+    axis_spectrum,
+    inverse_transform,
+    non_negative_solution,
+    transform,
+)
 from gpgrid_jax.slides.weights import Precision, copies_among, precision_of
 
 SHAPE = (30, 25)
@@ -67,3 +73,16 @@ def test_evidence_recovers_the_amplitude():
     slide = inverse_transform(np.sqrt(truth) * random.normal(size=shape)) + random.normal(size=shape)
     components = Components(shape, np.outer([1.5, 4, 12], [1, 1]), False, None)
     assert components.fit(transform(slide)).trend.mean() == pytest.approx(0.25, rel=0.2)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_non_negative_solution_fits_as_well_as_scipy(seed):
+    random = np.random.default_rng(seed)
+    basis = random.random((random.integers(3, 40), 8)) ** 3
+    basis[:, 1] = basis[:, 0] * 1e-6  # on a small plate the broadest components are alike
+    values = random.normal(0.5, 1, len(basis))
+    solution = non_negative_solution(basis.T @ basis, basis.T @ values, random.random(8) < 0.5)
+    assert solution.min() >= 0
+    assert np.linalg.norm(basis @ solution - values) == pytest.approx(
+        optimize.nnls(basis, values)[1], abs=1e-5
+    )

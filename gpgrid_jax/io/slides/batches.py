@@ -11,6 +11,7 @@ from gpgrid_jax.io.slides.record import Slide, SlideFile
 from gpgrid_jax.slides.layout import Layout, codes_of, lay_out
 
 _LEAST_OVERLAP = 0.8
+_LEAST_AGREEMENT = 0.95  # not all: spreadsheets turn a few gene names into dates
 
 
 class Image(NamedTuple):
@@ -29,8 +30,9 @@ class Image(NamedTuple):
     def keys(self) -> Int[np.ndarray, "spots 4"]:
         return np.hstack([self.slide.positions.block, self.slide.positions.within])
 
-    def probes(self) -> np.ndarray:
-        return self.file.marks.probe[self.slide.rows]
+    def probes(self) -> list[str]:
+        probe = self.file.marks.probe
+        return (probe if len(self.file.slides) == 1 else probe[self.slide.rows]).tolist()
 
     def unfitted(self) -> Bool[np.ndarray, " spots"]:
         marks = self.file.marks
@@ -59,19 +61,40 @@ class Batch(NamedTuple):
     def probes(self) -> Int[np.ndarray, "rows cols"]:
         """A code for each spot's probe, or -1."""
         codes = {"": -1}
-        numbers = [codes.setdefault(probe, len(codes)) for probe in self.images[0].probes().tolist()]
+        numbers = [codes.setdefault(probe, len(codes)) for probe in self.images[0].probes()]
         return self.layouts[0].grid(np.array(numbers), -1)
 
 
+class _Spots:
+    """An image's kind of values, and hashes of its positions, without and with their probes."""
+
+    def __init__(self, image: Image) -> None:
+        positions, keys = image.slide.positions, image.keys().T.tolist()
+        linear = [image.file.channels[channel].linear for channel in image.channels]
+        self.kind = linear, positions.points is None, positions.wells
+        self.places = set(map(hash, zip(*keys, strict=True)))
+        self.probes = set(map(hash, zip(*keys, image.probes(), strict=True)))
+
+    def alike(self, other: "_Spots") -> bool:
+        """Whether they have one kind of values, at mostly the same positions, and the same probes there."""
+        least = _LEAST_OVERLAP * max(len(self.places), len(other.places))
+        agreeing = len(self.probes & other.probes) / _LEAST_AGREEMENT
+        return (
+            self.kind == other.kind
+            and agreeing > least
+            and least <= len(self.places & other.places) < agreeing
+        )
+
+
 def batches_of(files: list[SlideFile]) -> list[Batch]:
-    members: list[list[Image]] = []
-    for image in _images(files):
-        home = next((group for group in members if _alike(group[0], image)), None)
-        if home is None:
-            members.append([image])
-        else:
-            home.append(image)
-    return [Batch(images, _layouts(images)) for images in members]
+    images = list(_images(files))
+    if len(images) == 1:
+        return [Batch(images, _layouts(images))]
+    designs: dict[_Spots, list[Image]] = {}
+    for image in images:
+        spots = _Spots(image)
+        designs.setdefault(next(filter(spots.alike, designs), spots), []).append(image)
+    return [Batch(members, _layouts(members)) for members in designs.values()]
 
 
 def _images(files: list[SlideFile]) -> Iterator[Image]:
@@ -79,23 +102,6 @@ def _images(files: list[SlideFile]) -> Iterator[Image]:
         for slide in file.slides:
             sets = [(0, 1)] if file.two_colour else [(channel,) for channel in range(len(file.channels))]
             yield from (Image(file, slide, channels) for channels in sets)
-
-
-def _alike(first: Image, second: Image) -> bool:
-    """Whether they have one kind of values, at mostly the same positions, and name the same probes there."""
-
-    def kind(image: Image) -> tuple[object, ...]:
-        linear = [image.file.channels[channel].linear for channel in image.channels]
-        return *linear, image.slide.positions.points is None, image.slide.positions.wells
-
-    if kind(first) != kind(second):
-        return False
-    own, theirs = np.split(codes_of(np.vstack([first.keys(), second.keys()])), [len(first.slide.rows)])
-    _, here, there = np.intersect1d(own, theirs, assume_unique=True, return_indices=True)
-    if len(here) < _LEAST_OVERLAP * max(len(own), len(theirs)):
-        return False
-    # Not all: spreadsheets turn a few gene names into dates.
-    return bool(np.mean(first.probes()[here] == second.probes()[there]) > 0.95)
 
 
 def _layouts(images: list[Image]) -> list[Layout]:

@@ -142,10 +142,10 @@ def read_marks(table: Table, channels: list[Channel], listed_controls: Mask) -> 
     control = listed_controls.copy()
     if (column := table.find(*_CONTROL)) is not None:
         control |= _is_control(table.text(column), numeric=name_key(table.names[column]) != "type")
-    probe = np.full(len(nothing), "", TEXT)
+    probe: np.ndarray = np.full(len(nothing), "", TEXT)
     for column in (i for i in map(table.find, _PROBE[::-1]) if i is not None):
         ids = table.text(column)
-        control |= np.logical_or.reduce([np.strings.lower(ids) == name for name in _CONTROL_NAMES])
+        control |= np.array([name.lower() in _CONTROL_NAMES for name in ids.tolist()])
         ids[(ids == "NA") | (ids == "-")] = ""
         # The most specific column wins, unless it is a serial number that hides the copies.
         if len(set(ids.tolist())) < len(ids) or not (probe != "").any():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ def names_positions(cells: Sequence[str]) -> bool:
     return (row and column) or (y and x) or well
 
 
+@lru_cache(maxsize=1024)
 def row_of_letters(letters: str) -> int | None:
     """A is 1 and Z 26; AA follows, as on plates of 1,536 wells."""
     if not re.fullmatch(r"[A-Za-z]{1,2}", letters):

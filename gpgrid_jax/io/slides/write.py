@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from gpgrid_jax.io.atomic import atomic_write
 from gpgrid_jax.io.slides.record import Channel, Mask, SlideFile
 from gpgrid_jax.io.tables import safe_rows
+
+_CHUNK_ROWS = 50_000
 
 
 class Correction(NamedTuple):
@@ -19,7 +20,8 @@ class Correction(NamedTuple):
     unrecoverable: Mask
 
 
-def write_corrected(path: Path, file: SlideFile, corrections: list[Correction], overwrite: bool) -> None:
+def write_corrected(path: Path, file: SlideFile, corrections: list[Correction]) -> None:
+    """Use it inside `atomic_write`."""
     alone = len(file.channels) == 1
     suffixes = ["_R", "_G"] if file.two_colour else ["" if alone else f"_{c.column}" for c in file.channels]
     names, columns = list(file.names), []
@@ -27,18 +29,23 @@ def write_corrected(path: Path, file: SlideFile, corrections: list[Correction], 
         # Dividing keeps zeros at zero and negatives negative.
         trend = np.nan_to_num(correction.trend)
         corrected = channel.values * np.exp2(-trend) if channel.linear else channel.values - trend
-        columns += [_written(corrected, 7), _written(correction.trend, 5), _written(correction.trend_std, 3)]
+        columns += [(corrected, 7), (correction.trend, 5), (correction.trend_std, 3)]
         names += [_unused(name + suffix, names) for name in ("corrected", "trend", "trend_sd")]
     names.append(_unused("flag", names))
     flags = _flags(file, np.any([correction.unrecoverable for correction in corrections], axis=0))
-    with atomic_write(path, overwrite) as draft, draft.open("w", encoding="utf-8", newline="") as out:
+    with path.open("w", encoding="utf-8", newline="") as out:
         out.write(safe_rows(np.array([names], object))[0] + "\n")
-        out.writelines("\t".join(cells) + "\n" for cells in zip(file.text, *columns, flags, strict=True))
+        for start in range(0, len(flags), _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
+            added = [_written(values[rows], digits) for values, digits in columns]
+            out.write(
+                "\n".join(map("\t".join, zip(file.text[rows], *added, flags[rows], strict=True))) + "\n"
+            )
 
 
 def _written(values: Float[np.ndarray, " rows"], digits: int) -> list[str]:
-    pattern = f"%.{digits}g"
-    return ["NA" if value != value else pattern % value for value in values.tolist()]
+    # One format for all is quicker than one for each.
+    return (f"%.{digits}g " * len(values) % tuple(values.tolist())).replace("nan", "NA").split()
 
 
 def _unused(name: str, names: list[str]) -> str:
@@ -58,4 +65,6 @@ def _flags(file: SlideFile, unrecoverable: Mask) -> list[str]:
         "flagged": file.marks.bad,
         "control": file.marks.control,
     }
-    return np.select(list(reasons.values()), list(reasons), "ok").tolist()
+    return np.array([*reasons, "ok"], object)[
+        np.select(list(reasons.values()), range(len(reasons)), -1)
+    ].tolist()
