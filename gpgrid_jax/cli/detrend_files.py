@@ -43,8 +43,8 @@ def detrend_files(paths: list[Path], folder: Path, request: Request, say: Callab
     gal = request.gal or (lists[0] if lists else None)
     sources = list({os.path.realpath(path): path for path in paths if not is_gal(path)}.values())
     require(bool(sources), f"{gal}: a GAL file holds names only; give the slides too")
-    outputs, report = _outputs(sources, folder, request.overwrite), folder / "report.html"
-    refuse_existing(report, request.overwrite)
+    report = folder / "report.html"
+    outputs = _outputs(sources, report, request.overwrite)
 
     files = []
     for source in sources:
@@ -99,17 +99,21 @@ def describe(file: SlideFile) -> str:
     return f"{file.format}, {len(file.text):,} spots{slides} placed by {source}; {values}"
 
 
-def _outputs(sources: list[Path], folder: Path, overwrite: bool) -> dict[Path, Path]:
-    require(not folder.is_file(), f"{folder}: is a file, not a folder")
-    inputs = {os.path.realpath(source).casefold() for source in sources}  # some file systems ignore case
+def _outputs(sources: list[Path], report: Path, overwrite: bool) -> dict[Path, Path]:
+    """Each source's table, beside the report."""
+
+    def identity(path: Path) -> str:  # some file systems ignore case
+        return os.path.realpath(path).casefold()
+
     outputs, writers = {}, dict[str, Path]()
     for source in sources:
         name = Path(source.stem if source.suffix.lower() == ".gz" else source.name)
-        output = outputs[source] = folder / f"{name.stem if name.suffix[1:].isalpha() else name}.tsv"
-        identity = os.path.realpath(output).casefold()
-        require(identity not in inputs, f"{output}: is an input, and inputs are never replaced")
-        other = writers.setdefault(identity, source)
+        output = outputs[source] = report.parent / f"{name.stem if name.suffix[1:].isalpha() else name}.tsv"
+        other = writers.setdefault(identity(output), source)
         require(other == source, f"{other} and {source} would both be written to {output}")
+    inputs = set(map(identity, sources))
+    for output in (*outputs.values(), report):
+        require(identity(output) not in inputs, f"{output}: is an input, and inputs are never replaced")
         refuse_existing(output, overwrite)
     return outputs
 

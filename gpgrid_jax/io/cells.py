@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 from gpgrid_jax.io.numbers import MISSING, TEXT
 
 _CHUNK_CELLS = 500_000
+_MANY_NUMBERS = 2_000_000  # from here on pandas, three times quicker than NumPy, repays its import
 
 
 def joined(cells: list[str]) -> str:
@@ -55,24 +56,31 @@ class Cells:
 
     def floats(self, columns: Int[np.ndarray, " n"], mark: str) -> Float[np.ndarray, "rows n"] | None:
         """Columns of plain numbers with this decimal mark, or None if any cell is something else."""
-        import pandas as pd
-
         try:
-            frame = pd.read_csv(
-                io.BytesIO("\n".join(self.rows).encode()),
-                sep="\t",
-                header=None,
-                usecols=columns,
-                dtype=float,
-                decimal=mark,
-                keep_default_na=False,
-                na_values=["NaN", *(form for word in MISSING for form in (word, word.upper(), word.title()))],
-                quoting=csv.QUOTE_NONE,
-            )
-        except ValueError:
+            if len(self.rows) * len(columns) >= _MANY_NUMBERS or mark != ".":
+                values = _with_pandas(self.rows, columns, mark)
+            else:
+                values = np.loadtxt(self.rows, delimiter="\t", comments=None, usecols=columns, ndmin=2)
+        except (ValueError, KeyError):  # the second if the first row is short
             return None
-        # A line break inside a cell makes pandas see more rows.
-        return np.require(frame[columns], requirements="W") if len(frame) == len(self.rows) else None
+        return values if len(values) == len(self.rows) else None  # a cell may hold a line break
+
+
+def _with_pandas(rows: list[str], columns: Int[np.ndarray, " n"], mark: str) -> np.ndarray:
+    import pandas as pd
+
+    frame = pd.read_csv(
+        io.BytesIO("\n".join(rows).encode()),
+        sep="\t",
+        header=None,
+        usecols=columns,
+        dtype=float,
+        decimal=mark,
+        keep_default_na=False,
+        na_values=["NaN", *(form for word in MISSING for form in (word, word.upper(), word.title()))],
+        quoting=csv.QUOTE_NONE,
+    )
+    return np.require(frame[columns], requirements="W")
 
 
 def _flat(rows: list[str], width: int) -> list[str]:

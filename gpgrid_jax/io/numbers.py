@@ -84,7 +84,7 @@ def _possible_marks(cell: str) -> str:
 def decimal_mark(cells: np.ndarray, context: np.ndarray) -> str | None:
     """The mark of most numbers that can be read one way only; None if there is no such number."""
     for source in (cells, context):
-        marks = [_possible_marks(cell) for cell in _sample(source)]
+        marks = [_possible_marks(cell) for cell in _sample(source) if "." in cell or "," in cell]
         if "." in marks or "," in marks:
             return max(".,", key=marks.count)
     return None

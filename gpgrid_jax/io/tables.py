@@ -26,7 +26,7 @@ MAX_BYTES = 2**30
 MAX_CELLS = 150_000_000
 _PIECE = 2**22
 _SAMPLE_ROWS = 200
-_MANY_NUMBERS = 1_000_000  # from here on pandas repays its import
+_MANY_NUMBERS = 10_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # A cell with such a start that is not a plain word or number.
 _RISKY = re.compile(r"\t(?:[=@]|[-+](?![\w.]*(?:\t|$)))").search
@@ -68,7 +68,7 @@ class Table:
 
 def _plain_numbers(cells: Cells, columns: Int[np.ndarray, " n"], context: np.ndarray) -> np.ndarray | None:
     """The quick way for many numbers; None wherever it might differ from `parse_numbers`."""
-    sample = cells[:: 1 + len(cells) * len(columns) // 5000, columns]
+    sample = cells[:: 1 + len(cells) * len(columns) // 1000, columns]
     if np.isin(np.strings.lower(sample), ("true", "false")).any():  # pandas would take them for 1 and 0
         return None
     mark = decimal_mark(sample, context)

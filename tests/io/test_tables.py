@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from gpgrid_jax.errors import InputError
-from gpgrid_jax.io import tables
+from gpgrid_jax.io import cells, tables
 
 CLEAN = "id\ta\tb\nNA\t1.5\t1200\nGène\t-2.25\t\n=1+1\t3\t7\n"
 SAVED = {
@@ -90,10 +90,10 @@ def test_size_limit_applies_after_unzipping(tmp_path, monkeypatch):
 
 
 def test_formulas_are_written_as_text(tmp_path):
-    cells = ["=1+1", "@SUM(A1)", "-2+3", "-1.5e-3", "-", "<b>", "NA", 'a\t"b"']
-    lines = tables.safe_rows(np.array([cells, *([cell] + ["x"] * 7 for cell in cells)], object))
+    words = ["=1+1", "@SUM(A1)", "-2+3", "-1.5e-3", "-", "<b>", "NA", 'a\t"b"']
+    lines = tables.safe_rows(np.array([words, *([cell] + ["x"] * 7 for cell in words)], object))
     together, *alone = csv.reader(lines, delimiter="\t")
-    assert together == [row[0] for row in alone] == ["'=1+1", "'@SUM(A1)", "'-2+3", *cells[3:]]
+    assert together == [row[0] for row in alone] == ["'=1+1", "'@SUM(A1)", "'-2+3", *words[3:]]
 
 
 @pytest.mark.parametrize("separator", "\t,; ")
@@ -111,11 +111,15 @@ def test_rows_are_split_as_the_csv_module_does(separator):
 
 
 @pytest.mark.parametrize("form", SAVED)
-def test_large_tables_read_like_small_ones(tmp_path, monkeypatch, form):
+@pytest.mark.parametrize("pandas_from", [1, 100])
+def test_large_tables_read_like_small_ones(tmp_path, monkeypatch, form, pandas_from):
     monkeypatch.setattr(tables, "_MANY_NUMBERS", 1)
+    monkeypatch.setattr(cells, "_MANY_NUMBERS", pandas_from)
     table = read(tmp_path, SAVED[form])
     assert_clean(table)
     np.testing.assert_array_equal(table.numbers([2, 1]), [[1200, 1.5], [np.nan, -2.25], [7, 3]])
+    short = read(tmp_path, b"a\tb\nx\ny\t2\nz\t3\n")
+    np.testing.assert_array_equal(short.numbers(1), [np.nan, 2, 3])
     for content in (b"a\tb\nx\t1.234\ny\t987\n", b"a\tb\nx\tTrue\ny\tFalse\n"):
         with pytest.raises(InputError, match="line 2"):
             read(tmp_path, content).numbers(1)

@@ -199,6 +199,8 @@ def test_nothing_is_replaced_unasked(tmp_path):
     for arguments, cause in [
         (("-o", tmp_path / "out"), "already exists"),
         (("-o", tmp_path, "--overwrite"), "is an input"),
+        ((tmp_path / "out/report.html", "-o", tmp_path / "out", "--overwrite"), "report.html: is an input"),
+        (("-o", source), "is not a folder"),
         ((save(tmp_path, FORMS["wells"], "plate.csv"), "-o", tmp_path / "new"), "would both be written"),
     ]:
         with pytest.raises(InputError, match=cause):

@@ -1,6 +1,7 @@
 """Wide tables and arrays, turned into long tables with a row for each spot."""
 
 import io
+import itertools
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 from gpgrid_jax.errors import InputError
+from gpgrid_jax.io.cells import Cells
 from gpgrid_jax.io.numbers import TEXT, is_missing, is_number
 from gpgrid_jax.io.slides.positions import row_of_letters
 from gpgrid_jax.io.tables import Sheet, Table
@@ -26,9 +28,14 @@ def array_table(path: Path, content: bytes) -> Table:
             "as (rows, cols) or (slides, rows, cols)"
         )
     names = ["slide", "row", "column", "value"][3 - array.ndim :]
-    cells = np.empty((array.size, len(names)), TEXT)
-    cells[:, :-1], cells[:, -1] = np.indices(array.shape).reshape(array.ndim, -1).T + 1, array.ravel()
-    return Table(path, names, cells, np.arange(array.size) + 1)
+    labels = [[f"{number}\t" for number in range(1, size + 1)] for size in array.shape]
+    places = map("".join, itertools.product(*labels))
+    values = itertools.chain.from_iterable(
+        row.astype(TEXT).tolist() for row in array.reshape(-1, array.shape[-1])
+    )
+    return Table(
+        path, names, Cells(list(map(str.__add__, places, values)), len(names)), np.arange(array.size) + 1
+    )
 
 
 def lettered_table(sheet: Sheet) -> Table | None:
