@@ -1,6 +1,7 @@
 """A sample of an image's 8 x 8 blocks in the cosine basis, where noise is measured."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,22 +37,28 @@ class Blocks(NamedTuple):
     unit: float
 
 
-def sample_blocks(stack: Stack) -> list[Blocks]:
-    """Each channel's blocks, from the same places, spread evenly over the stack."""
+def sample_blocks(stack: Stack, channels: Iterable[int], binning: int = 1) -> list[Blocks]:
+    """These channels' blocks, from the same places, spread evenly over the stack.
+
+    With `binning`, each value sums a square of that side, scaled so that white noise keeps its level.
+    """
     indices = list(stack.frames())
     indices = indices[:: math.ceil(len(indices) / _MOST_FRAMES)]
     height, width = stack.shape[-2:]
-    step = max(3, math.ceil(math.sqrt(len(indices) * height * width / _MOST_BLOCKS)))
+    step = max(3 * binning, math.ceil(math.sqrt(len(indices) * height * width / _MOST_BLOCKS)))
+    square = (SIDE * binning,) * 2
 
     def gather(array: np.ndarray, channel: int) -> np.ndarray:
-        windows = sliding_window_view(stack.arranged(array)[..., channel, :, :], (SIDE, SIDE), axis=(-2, -1))
-        return np.concatenate([windows[index][::step, ::step].reshape(-1, SIDE, SIDE) for index in indices])
+        windows = sliding_window_view(stack.arranged(array)[..., channel, :, :], square, axis=(-2, -1))
+        return np.concatenate([windows[index][::step, ::step].reshape(-1, *square) for index in indices])
 
     def pixels(channel: int) -> np.ndarray:
         values = gather(stack.values, channel).astype(float)
-        return values if stack.mask is None else np.where(gather(stack.mask, channel), np.nan, values)
+        if stack.mask is not None:
+            values[gather(stack.mask, channel)] = np.nan
+        return sum(values[:, i::binning, j::binning] for i, j in np.ndindex(binning, binning)) / binning
 
-    return [_transform(pixels(channel)) for channel in range(stack.channels)]
+    return [_transform(pixels(channel)) for channel in channels]
 
 
 def _transform(pixels: Float[np.ndarray, "n 8 8"]) -> Blocks:

@@ -2,10 +2,9 @@
 
 import itertools
 import math
-from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
 from gpgrid_jax.errors import require
@@ -19,6 +18,7 @@ from gpgrid_jax.images.noise_levels import (
     band_variances,
     flattest,
     high_variance,
+    odds_on_noise,
     variance_line,
     white_variance,
 )
@@ -30,6 +30,9 @@ from gpgrid_jax.images.noise_model import ChannelNoise, NoiseModel
 _CHROMA_FACTOR = 3.0
 # Noise is the same everywhere, so fairly flat blocks hold little more than the flattest. Texture is not.
 _MOST_SPREAD = 1.2
+# Colours that share their noise come from a camera, whose noise is always correlated, so it takes more to
+# call that texture: enough to leave 95% of the simulated cameras that gain from denoising alone.
+_CAMERA_ODDS = 6.0
 # Fewer blocks, as in an icon, cannot tell correlated noise from the picture.
 _BLOCKS_FOR_CORRELATION = 256
 
@@ -64,15 +67,43 @@ def estimate_stack_noise(stack: Stack, flat: bool = False) -> NoiseModel:
     without_blocks = _from_flat_values if flat else _from_differences
     if min(stack.shape[-2:]) < SIDE:
         return NoiseModel(tuple(without_blocks(stack, channel) for channel in range(stack.channels)))
-    sampled = sample_blocks(stack)
-    if len(sampled) == 3 and (shared := _opponent_noise(sampled, flat)):
-        return shared
-    return NoiseModel(
-        tuple(
-            _channel_noise(blocks, flat) if blocks.live.any() else without_blocks(stack, channel)
-            for channel, blocks in enumerate(sampled)
+    sampled = sample_blocks(stack, range(stack.channels))
+
+    def share(noise: ChannelNoise, channels: list[int]) -> float:
+        if flat or noise.clumping == 1 or min(stack.shape[-2:]) < 2 * SIDE:
+            return 1.0
+        return _share_left_by_texture(
+            noise, [sampled[i] for i in channels], sample_blocks(stack, channels, 2)
         )
-    )
+
+    if len(sampled) == 3 and (shared := _opponent_noise(sampled, flat)):
+        factor = share(shared[0], [0, 1, 2])
+        return NoiseModel(tuple(noise.scaled(factor) for noise in shared), opponent=True)
+    found = [
+        _channel_noise(blocks, flat) if blocks.live.any() else without_blocks(stack, channel)
+        for channel, blocks in enumerate(sampled)
+    ]
+    return NoiseModel(tuple(noise.scaled(share(noise, [i])) for i, noise in enumerate(found)))
+
+
+def _share_left_by_texture(noise: ChannelNoise, blocks: list[Blocks], wide: list[Blocks]) -> float:
+    """What to keep of correlated noise in one channel, or in the luminance of three. White noise stays."""
+    (energy, unit), (wide_energy, wide_unit) = _mixed_energy(blocks), _mixed_energy(wide)
+    if not (energy.size and wide_energy.size):
+        return 1.0
+    white = unit * math.sqrt(white_variance(energy[0, flattest(energy[0], 0.1)]))
+    odds = odds_on_noise(energy[0], wide_energy[0] * np.float32(wide_unit / unit) ** 2)
+    share = odds * (_CAMERA_ODDS if len(blocks) == 3 else 1.0)
+    return min(1.0, max(share, white / (noise.std * noise.clumping)))
+
+
+def _mixed_energy(channels: list[Blocks]) -> tuple[Float[np.ndarray, "channels blocks 64"], float]:
+    """Of the blocks usable in every channel, and its unit. Three channels become opponent colours."""
+    live = np.all([blocks.live for blocks in channels], axis=0)
+    usable = _usable(live, np.all([blocks.unclipped for blocks in channels], axis=0))
+    unit = max(blocks.unit for blocks in channels)
+    parts = np.stack([blocks.coefficients[usable] * np.float32(blocks.unit / unit) for blocks in channels])
+    return np.square(np.tensordot(OPPONENT.astype(np.float32), parts, 1) if len(parts) == 3 else parts), unit
 
 
 def _usable(live: Bool[np.ndarray, " n"], unclipped: Bool[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
@@ -84,8 +115,7 @@ def _channel_noise(blocks: Blocks, flat: bool) -> ChannelNoise:
     energy, usable = np.square(blocks.coefficients), _usable(blocks.live, blocks.unclipped)
     line = None if flat else _photon_line(blocks, energy)
     if line is None:
-        noise = _stationary_noise(energy[usable], flat)
-        return replace(noise, std=noise.std * blocks.unit)
+        return _stationary_noise(energy[usable], flat).scaled(blocks.unit)
     gain, offset = line
     mean, energy = blocks.mean[blocks.live], energy[blocks.live]
     variance = gain * mean + offset
@@ -108,17 +138,11 @@ def _photon_line(blocks: Blocks, energy: Energy) -> tuple[float, float] | None:
     return variance_line(mean[live], energy[live], rise=1.6 if clear else 4.0) or clear
 
 
-def _opponent_noise(colours: list[Blocks], flat: bool) -> NoiseModel | None:
+def _opponent_noise(colours: list[Blocks], flat: bool) -> list[ChannelNoise] | None:
     """The noise of luminance and two colour differences, if the colours share theirs, as a camera's do."""
-    live = np.all([blocks.live for blocks in colours], axis=0)
-    usable = _usable(live, np.all([blocks.unclipped for blocks in colours], axis=0))
-    if not usable.any():
+    energy, unit = _mixed_energy(colours)
+    if not energy.size:
         return None
-    unit = max(blocks.unit for blocks in colours)
-    coefficients = np.stack(
-        [blocks.coefficients[usable] * np.float32(blocks.unit / unit) for blocks in colours]
-    )
-    energy = np.square(np.tensordot(OPPONENT.astype(np.float32), coefficients, 1))
     high = energy[:, flattest(energy.sum(0), 0.1)][..., HIGH].mean((1, 2))
     if high[0] < 2 * high[1:].mean():
         return None
@@ -130,7 +154,7 @@ def _opponent_noise(colours: list[Blocks], flat: bool) -> NoiseModel | None:
             chroma[i] = ChannelNoise(
                 std, clumping=max(_CHROMA_FACTOR * noise.std * noise.clumping, least) / std
             )
-    return NoiseModel(tuple(replace(n, std=n.std * unit) for n in (luminance, *chroma)), opponent=True)
+    return [noise.scaled(unit) for noise in (luminance, *chroma)]
 
 
 def _stationary_noise(energy: Energy, flat: bool) -> ChannelNoise:

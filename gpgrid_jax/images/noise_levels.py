@@ -4,6 +4,7 @@ Blocks are always chosen on other coefficients than the one measured, or the lev
 """
 
 import itertools
+import math
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -15,6 +16,7 @@ Energy = Float[np.ndarray, "blocks 64"]
 # The two lowest frequencies are left out, because smooth shading fills them.
 LOW = (FREQUENCY > 1.2) & (FREQUENCY < 2.5)
 MIDDLE = (FREQUENCY > 4.4) & (FREQUENCY < 5.7)
+_LOWER_MIDDLE = (FREQUENCY > 2.5) & (FREQUENCY < 3.7)
 _DETAIL = (FREQUENCY > 1.2) & ~HIGH
 
 _FEWEST_BLOCKS = 64
@@ -52,6 +54,21 @@ def band_variances(energy: Energy, band: np.ndarray, *ranks: tuple[float, float]
     ordered = np.take_along_axis(energy[:, band], np.argsort(energy @ without_each, axis=0), axis=0).mean(1)
     spans = [(int(first * len(energy)), int(last * len(energy))) for first, last in ranks]
     return [float(ordered[first : max(last, first + _enough(len(energy)))].mean()) for first, last in spans]
+
+
+def odds_on_noise(energy: Energy, wide: Float[np.ndarray, "wide_blocks 64"]) -> float:
+    """Below 1, the flattest blocks hold texture and only this share is noise. `wide` blocks are binned 2 x 2.
+
+    Correlated noise has a spectrum that is level and then drops, and looks the same in a wider block. Texture
+    falls as a power of the frequency, and shows more of itself in a wider block. The powers are from a
+    logistic regression on simulated cameras and textures.
+    """
+    low, beside, in_wide = (
+        band_variances(blocks, band, (0, 0.04))[0] + 1e-30
+        for blocks, band in ((energy, LOW), (energy, _LOWER_MIDDLE), (wide, _LOWER_MIDDLE))
+    )
+    high = high_variance(energy[flattest(energy, 0.1)]) + 1e-30
+    return 13.5 * math.sqrt((beside / low) ** 7 * (low / high) * (low / in_wide) ** 4)
 
 
 def variance_line(

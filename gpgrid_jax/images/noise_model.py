@@ -33,6 +33,10 @@ class ChannelNoise:
         require(np.isfinite(self.level), f"the noise's reference intensity must be finite, not {self.level}")
         require(0 < self.clumping < np.inf, f"the noise's clumping must be positive, not {self.clumping}")
 
+    def scaled(self, factor: float) -> "ChannelNoise":
+        """The same kind of noise, this many times as large at every intensity."""
+        return replace(self, std=self.std * factor, gain=self.gain * factor**2)
+
     @property
     def offset(self) -> float:
         """As in variance = gain x intensity + offset."""

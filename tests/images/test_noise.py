@@ -64,6 +64,15 @@ def test_clean_pictures_and_graphics_are_left_nearly_alone(camera, psnr):
     assert_allclose(gg.denoise(board).denoised, board)
 
 
+@pytest.mark.parametrize("colour", [None, (1.0, 0.9, 0.8)])
+def test_texture_that_fills_the_frame_is_not_taken_for_correlated_noise(colour, random, psnr):
+    clean = ndimage.gaussian_filter(skimage.data.gravel()[:200, :200].astype(float), 1.0)
+    clean = clean if colour is None else clean[..., None] * colour
+    noisy = clean + random.normal(size=clean.shape)
+    result = gg.denoise(noisy, channel_axis=colour and -1)
+    assert psnr(result.denoised, clean) > psnr(noisy, clean) - 1
+
+
 def test_an_icon_is_not_taken_for_noise(psnr):
     rows, columns = np.indices((32, 32))
     stripes, disc = np.abs(rows * 32 % 512 - 256.0) + columns / 8, np.hypot(rows - 14, columns - 17) < 11
