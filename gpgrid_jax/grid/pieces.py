@@ -4,18 +4,18 @@ Fixed shapes bound memory and mean that a new image size compiles nothing.
 """
 
 import itertools
-import os
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache, lru_cache
+from concurrent.futures import Future
+from functools import lru_cache
 from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Shaped
+
+from gpgrid_jax.threads import cores, thread_pool
 
 # Told the share of the whole job, from 0 to 1, that has just been finished.
 Tick = Callable[[float], None]
@@ -54,18 +54,15 @@ def map_pieces(
 
 def map_on_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """`map`, with enough calls at once to keep the devices busy and only a few more in memory."""
-    threads = max(1, _cores() // jax.local_device_count()) if on_cpu() else 2
+    threads = max(1, cores() // jax.local_device_count()) if on_cpu() else 2
     waiting: deque[Future[Any]] = deque()
-    with _single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
-        try:
-            for item in items:
-                waiting.append(pool.submit(function, item))
-                if len(waiting) > 2 * threads:
-                    yield waiting.popleft().result()
-            while waiting:
+    with thread_pool(threads) as pool:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > 2 * threads:
                 yield waiting.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        while waiting:
+            yield waiting.popleft().result()
 
 
 @lru_cache(maxsize=128)
@@ -75,28 +72,13 @@ def _sharded(function: Callable[..., Any], settings: Hashable) -> Callable[..., 
         return jax.tree.map(lambda part: part[None], result)
 
     mesh, split = Mesh(np.array(jax.local_devices()), ("pieces",)), PartitionSpec("pieces")
-    return jax.jit(jax.shard_map(on_one_device, mesh=mesh, in_specs=split, out_specs=split, check_vma=False))
+    return compiled(jax.shard_map(on_one_device, mesh=mesh, in_specs=split, out_specs=split, check_vma=False))
 
 
-def _single_threaded_blas() -> AbstractContextManager[Any]:
-    """LAPACK's own threads would fight ours for the cores and take twice as long."""
-    controller = _blas_controller()
-    return controller.limit(limits=1, user_api="blas") if controller else nullcontext()
-
-
-@cache
-def _blas_controller() -> Any:
-    import scipy.linalg  # noqa: F401  JAX borrows SciPy's LAPACK, which has to be loaded to be found
-
-    try:
-        from threadpoolctl import ThreadpoolController
-    except ImportError:  # a bare accelerator image, where it does not matter
-        return None
-    return ThreadpoolController()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jax.jit`, less a GPU's tuning of each small product, which takes minutes."""
+    untuned = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+    return jax.jit(function, compiler_options=untuned)
 
 
 def overlap(top: int, left: int, size: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Any, Any]:

@@ -57,7 +57,7 @@ class Frame:
                 std = None if std is None else np.sqrt(np.tensordot(OPPONENT.T**2, std**2, 1))
             unknown = np.isnan(mean if fill else given)
             for output, values in ((spatial, mean), (spatial_std, std)):
-                if output is not None:
+                if output is not None and values is not None:
                     output[:, rows] = np.where(unknown, np.nan, values) if unknown.any() else values
 
     def _strips(self) -> Iterator[slice]:

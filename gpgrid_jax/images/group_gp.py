@@ -12,10 +12,12 @@ from gpgrid_jax.grid.gaps import fill_gaps, gap_variance
 from gpgrid_jax.grid.pieces import Tick, part_of
 from gpgrid_jax.grid.tiles import filter_in_tiles
 from gpgrid_jax.images.colour import mix, principal_channels
+from gpgrid_jax.images.group_canvas import fits_canvas, run_on_canvas
 from gpgrid_jax.images.group_finish import MARGIN, Finish, finish_tile
 from gpgrid_jax.images.group_pass import Sums
 from gpgrid_jax.images.group_pieces import sum_in_pieces
 from gpgrid_jax.images.group_schedule import Pass, run_passes
+from gpgrid_jax.images.group_whole import AllConstants
 from gpgrid_jax.images.patch_gp import PATCH_FAST
 
 
@@ -71,20 +73,24 @@ class GroupGP:
         self, noisy: Planes, missing: Bool[np.ndarray, "h w"], uncertainty: bool, tick: Tick
     ) -> Estimate:
         """Denoise channels that share their matches."""
-        leverage, count = None, len(self.passes)
+        if fits_canvas(missing.shape):
+            estimate = run_on_canvas(self.passes, self.constants, noisy, missing, uncertainty)
+            tick(1.0)
+            return estimate
 
-        def sum_pass(index: int, *images: Any) -> Sums:
-            nonlocal leverage
-            wanted = uncertainty and index == min(1, count - 1)
-            sums = sum_in_pieces(self.passes[index], index, images, wanted, part_of(tick, 1 / count))
-            if wanted:
-                leverage = np.divide(sums.leverage, sums.weight, out=sums.leverage)
-            return sums
+        def sum_pass(index: int, leverage: bool, *images: Any) -> Sums:
+            share = part_of(tick, 1 / len(self.passes))
+            return sum_in_pieces(self.passes[index], index, images, leverage, share)
 
-        constants = [step.constants for step in self.passes]
-        estimate = run_passes(noisy, self.passes, constants, sum_pass, missing if missing.any() else None)
+        constants, finish = self.constants
+        gaps = missing if missing.any() else None
+        estimate, leverage = run_passes(noisy, self.passes, constants, sum_pass, gaps, uncertainty)
         np.copyto(noisy, estimate, where=missing)
-        layers, finish = (noisy, estimate, leverage), Finish(*np.array(self.finish, np.float32))
+        layers = noisy, estimate, leverage
         return Estimate(
             *filter_in_tiles(finish_tile, None, layers, MARGIN, lambda _: None, finish, reflect=True)
         )
+
+    @property
+    def constants(self) -> AllConstants:
+        return [step.constants for step in self.passes], Finish(*np.array(self.finish, np.float32))

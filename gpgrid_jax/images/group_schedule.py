@@ -88,28 +88,38 @@ class Pass:
         return batches.astype(np.int32), len(corners), limits.astype(np.int32)
 
 
-# (index of the pass, guide, pilot, target) -> sums over the whole image, which the caller may overwrite.
-SumPass = Callable[[int, Any, Any, Any], Sums]
+# (index of the pass, whether its leverage is needed, guide, pilot, target) -> sums over the whole image,
+# which the caller may overwrite.
+SumPass = Callable[[int, bool, Any, Any, Any], Sums]
 
 
 def run_passes(
-    noisy: Any, passes: Sequence[Pass], constants: Sequence[Constants], sum_pass: SumPass, missing: Any = None
-) -> Any:
-    """The estimate after the last pass. Patches are matched on the first channel.
+    noisy: Any,
+    passes: Sequence[Pass],
+    constants: Sequence[Constants],
+    sum_pass: SumPass,
+    missing: Any,
+    uncertainty: bool,
+) -> tuple[Any, Any]:
+    """The last pass's estimate, and the second's leverage if wanted. Patches match on the first channel.
 
     The arrays may be NumPy's or JAX's. Augmented assignments reuse NumPy's memory and are pure in JAX.
     """
     pilot = target = noisy
+    leverage = None
     for index, (step, values) in enumerate(zip(passes, constants, strict=True)):
-        weight, removed, _ = sum_pass(
-            index, (pilot if step.match_on == "pilot" else target)[0], pilot, target
-        )
+        wanted = uncertainty and index == min(1, len(passes) - 1)
+        guide = (pilot if step.match_on == "pilot" else target)[0]
+        weight, removed, own_weight = sum_pass(index, wanted, guide, pilot, target)
         removed /= weight
-        del weight, pilot, _
+        if wanted:
+            own_weight /= weight
+            leverage = own_weight
+        del weight, pilot, guide
         pilot = target - removed
         removed *= values.keep
         if missing is not None:
             removed *= ~missing  # nothing was measured there, so the estimate is the best target
         removed += pilot
         target = removed
-    return pilot
+    return pilot, leverage

@@ -50,6 +50,19 @@ def test_three_devices_64_bit_mode_and_bare_dependencies_give_the_same_result(tm
     )
 
 
+def test_an_accelerators_single_program_gives_the_result_of_pieces(monkeypatch):
+    image = RANDOM.normal(size=(2, 30, 41)) + np.arange(41) % 10
+    image[:, 5:9, 7:20] = np.nan
+    settings = gg.GroupGP(gg.GroupGP().passes[:2])
+    results = []
+    for backend in ("cpu", "gpu"):
+        monkeypatch.setattr(jax, "default_backend", lambda backend=backend: backend)
+        monkeypatch.setattr("gpgrid_jax.images.group_canvas._SIDE", 48)
+        found = gg.denoise(image, settings, 1.0, channel_axis=0, uncertainty=True, fill=True)
+        results.append([found.denoised, found.spatial_std])
+    assert_allclose(*results, atol=2e-3)
+
+
 @pytest.mark.parametrize("platform", ["tpu", "cuda"])
 def test_the_compiled_functions_lower_for_accelerators(platform):
     image, patch, group = np.zeros((40, 40), np.float32), gg.PatchGP(), gg.GroupGP()
