@@ -71,7 +71,8 @@ def _normal_equations(
     """The matrix, the right-hand side and an estimate of the matrix's diagonal, all in the cosine basis."""
     shape, scales = edges.grid, len(edges.levels)
     dtype = np.float32 if min(shape) > 1 < len(shape) and scales <= _SINGLE_PRECISION_SCALES else np.float64
-    roughness, right = scale_space.roughness(shape).astype(dtype), np.zeros(shape, dtype)
+    roughness: Grid = scale_space.roughness(shape).astype(dtype)
+    right = np.zeros(shape, dtype)
     prior = (_SMOOTHNESS_FOR_SIGNS if edges.kind == "signs" else _SMOOTHNESS) * roughness
     prior.flat[0] = 1  # nothing else holds the mean
     if edges.coarse is not None:

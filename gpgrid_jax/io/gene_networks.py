@@ -141,18 +141,20 @@ def _edges(table: Table, wanted: set[str], naming: Naming, min_score: float) -> 
         inside = np.all([pd.Index(gene_keys(edges[end]), dtype=object).isin(wanted) for end in edges], axis=0)
         choices.append((edges, inside))
     edges, inside = max(choices, key=lambda choice: choice[1].sum())
-    kept = np.ones(len(edges), bool)
+    kept = (edges != "").all(axis=1).to_numpy(copy=True)  # such as a row of totals
     for columns in _pairs(table, _ORGANISMS)[:1]:
         # Species share symbols, so only one is read.
         organisms = table.text(columns).astype(object)
-        kept = (organisms == pd.Series(organisms[inside if inside.any() else kept, 0]).mode()[0]).all(1)
+        kept &= (organisms == pd.Series(organisms[inside if inside.any() else slice(None), 0]).mode()[0]).all(
+            1
+        )
     weights = _weights(table, min_score)
     kept &= weights > 0
     require(
         kept.any(),
         f"{table.path}: has no links" + f" that score {min_score:g}" * (table.find(_SCORE) is not None),
     )
-    return edges.assign(weight=weights / (weights.max() or 1))[kept]
+    return edges.assign(weight=weights / weights[kept].max())[kept]
 
 
 def _unnamed_pairs(table: Table) -> list[list[int]]:

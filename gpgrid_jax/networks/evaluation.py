@@ -43,7 +43,8 @@ def cross_validate(
     labels = labels[labels.index.isin(expression.columns)]
     classes, positive, counts = np.unique(labels, return_inverse=True, return_counts=True)
     require(len(classes) == 2, f"need two classes among the expression's samples, not {len(classes)}")
-    require(2 <= folds <= counts.min() and repeats > 0, f"need repeats, and from 2 to {counts.min()} folds")
+    require(2 <= folds <= counts.min(), f"folds must be from 2 to the smaller class's size, {counts.min()}")
+    require(repeats > 0, f"repeats must be positive, not {repeats}")
     graph = build_graph(expression.index, edges, pathways)
     genes = np.flatnonzero(graph.matched)
     values = expression[labels.index].to_numpy(float, na_value=np.nan)[genes]

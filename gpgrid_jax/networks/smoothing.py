@@ -102,7 +102,8 @@ def fit_method(method: str | Method, graph: Graph, values: Values, noise_std: Ar
     if isinstance(settings, FixedSmoother):
         return settings.fit(graph, values)
     require_noise(settings, noise_std)
-    noise = pd.to_numeric(np.ravel(noise_std), errors="coerce").astype(float).reshape(np.shape(noise_std))
+    given = np.asarray(noise_std)
+    noise = pd.to_numeric(given.ravel(), errors="coerce").astype(float).reshape(given.shape)
     require(
         noise.shape in ((), (len(values),)),
         f"noise_std must be one number or {len(values)}, not {noise.shape}",

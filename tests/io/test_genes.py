@@ -106,6 +106,11 @@ def test_networks_read_alike(save, name, text):
     assert {"".join(sorted(pair)) for pair in zip(edges.source, edges.target, strict=True)} == {"AB", "BC"}
 
 
+def test_a_row_of_totals_is_no_link(save):
+    edges = read_networks([save("net.csv", "source,target,weight\nA,B,2\nB,C,4\nTotal,,6\n")]).edges
+    assert edges.weight.tolist() == [0.5, 1]
+
+
 def test_gene_sets_and_edges_combine(save):
     paths = [save("sets.gmt", "one\t\tA\tB\tC\ntwo\tabout it\tC\tD\n"), save("edges.tsv", "A\tB\n")]
     edges, pathways = read_networks(paths)

@@ -26,6 +26,16 @@ def test_gene_tasks_read_files(tmp_path):
     )
 
 
+def test_an_empty_sample_does_not_rule_every_gene_out(tmp_path):
+    expression, edges, _ = networks.simulate(120, 30)
+    expression.assign(failed=None).to_csv(tmp_path / "in.csv")
+    edges.to_csv(tmp_path / "edges.csv")
+    data = f"data.path='{tmp_path}/in.csv'", f"data.network='{tmp_path}/edges.csv'"
+    assert (
+        run_sweep("task=smooth", "method=diffusion", "noise_std=2", *data, folder=tmp_path / "a").mse[0] < 1
+    )
+
+
 def test_more_edges_give_a_better_image_and_more_terms_better_moments(tmp_path):
     images = run_sweep(
         "task=edges", "data.crop=48", "data.limit=1", "per_pixel=0.05,1", folder=tmp_path / "a"

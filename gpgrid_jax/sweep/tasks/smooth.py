@@ -38,9 +38,10 @@ class Smooth(Task):
     def run(self, case: str) -> Row:
         """Errors are mean squares over the noise's variance, so the noisy input scores one."""
         expression, network, _ = self.data.load(self.seed)
-        values = expression.to_numpy(float)
+        values = expression.dropna(axis=1, how="all").to_numpy(float)
         mean, variance, _ = gene_moments(values)
         kept = (variance > 0) & np.isfinite(values).all(1)
+        require(kept.any(), f"{case}: no gene is complete and varies, so there is no truth to score against")
         clean = (values[kept] - mean[kept, None]) / np.sqrt(variance[kept, None])
         noisy = clean + self.noise_std * pattern(self.seed, case, clean.shape)
         graph = build_graph(expression.index[kept], *network)
