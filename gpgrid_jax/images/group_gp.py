@@ -15,7 +15,7 @@ from gpgrid_jax.images.colour import mix, principal_channels
 from gpgrid_jax.images.group_canvas import fits_canvas, run_on_canvas
 from gpgrid_jax.images.group_finish import MARGIN, Finish, finish_tile
 from gpgrid_jax.images.group_pass import Sums
-from gpgrid_jax.images.group_pieces import sum_in_pieces
+from gpgrid_jax.images.group_pieces import compile_together, sum_in_pieces
 from gpgrid_jax.images.group_schedule import Pass, run_passes
 from gpgrid_jax.images.group_whole import AllConstants
 from gpgrid_jax.images.patch_gp import PATCH_FAST
@@ -82,6 +82,7 @@ class GroupGP:
             share = part_of(tick, 1 / len(self.passes))
             return sum_in_pieces(self.passes[index], index, images, leverage, share)
 
+        compile_together(self.passes, len(noisy))
         constants, finish = self.constants
         gaps = missing if missing.any() else None
         estimate, leverage = run_passes(noisy, self.passes, constants, sum_pass, gaps, uncertainty)

@@ -5,10 +5,11 @@ is that of the whole image and has no seams.
 """
 
 import itertools
+from functools import lru_cache
 
 import numpy as np
 
-from gpgrid_jax.grid.pieces import Tick, add_into, cut, map_pieces, on_cpu
+from gpgrid_jax.grid.pieces import Tick, add_into, cut, map_on_threads, map_pieces, on_cpu
 from gpgrid_jax.images.group_pass import Constants, Piece, Sums, sum_piece
 from gpgrid_jax.images.group_schedule import Pass
 
@@ -39,3 +40,14 @@ def sum_in_pieces(step: Pass, index: int, images: tuple[np.ndarray, ...], levera
             add_into(total, *origin, part)
         tick(1 / len(places))
     return Sums(*totals)
+
+
+@lru_cache(maxsize=32)
+def compile_together(passes: tuple[Pass, ...], channels: int) -> None:
+    """Compile the passes' programs on all cores at once, by running each on a single group."""
+
+    def run(step: Pass) -> None:
+        blank = np.zeros((channels, step.patch_size, step.patch_size), np.float32)
+        sum_in_pieces(step, 0, (blank[0], blank, blank), False, lambda _: None)
+
+    list(map_on_threads(run, {step.geometry: step for step in passes}.values()))
