@@ -30,7 +30,7 @@ def check_whole(settings: object, **ranges: tuple[int, int]) -> None:
     """Each named setting must be a whole number within its range, ends included."""
     for name, (least, most) in ranges.items():
         value = getattr(settings, name)
-        fits = isinstance(value, Integral) and least <= int(value) <= most
+        fits = isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
         require(fits, f"{name} must be a whole number from {least} to {most}, not {value!r}")
 
 

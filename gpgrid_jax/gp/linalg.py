@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
 # Above this size, halving the matrix beats LAPACK, because products run several times faster than solves.
-_LEAF_SIZE = 256
+_LEAF_SIZE = 320
 
 
 def rounding_floor(trace: Float[Array, "*batch"]) -> Float[Array, "*batch"]:

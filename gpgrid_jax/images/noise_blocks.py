@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,8 @@ def sample_blocks(stack: Stack, channels: Iterable[int], binning: int = 1) -> li
         values = gather(stack.values, channel).astype(float)
         if stack.mask is not None:
             values[gather(stack.mask, channel)] = np.nan
-        return sum(values[:, i::binning, j::binning] for i, j in np.ndindex(binning, binning)) / binning
+        parts = (values[:, i::binning, j::binning] for i, j in np.ndindex(binning, binning))
+        return reduce(np.add, parts) / binning
 
     return [_transform(pixels(channel)) for channel in channels]
 
