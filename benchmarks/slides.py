@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks._sweeps import sweep_case
 from benchmarks.harness import Case
 from gpgrid_jax.slides import artificial_artefact, artificial_slides, detrend, scores
 
@@ -81,6 +82,27 @@ def from_files(peer, *problem):
     return run, lambda path: score(np.loadtxt(path, skiprows=1, usecols=3 if peer else 4))
 
 
+def wide_table(peer):
+    import pandas as pd
+
+    from gpgrid_jax.io.tables import read_sheet
+
+    folder = tempfile.TemporaryDirectory()
+    table = np.column_stack([np.arange(20_000), np.random.default_rng(0).normal(8, 2, (20_000, 500))])
+    header = "\t".join(f"s{column}" for column in range(501))
+    np.savetxt(
+        Path(folder.name, "table"), table, "\t".join(["g%d"] + 500 * ["%.4f"]), header=header, comments=""
+    )
+
+    def run():
+        path = Path(folder.name, "table")
+        if peer:
+            return pd.read_csv(path, sep="\t", index_col=0).to_numpy()
+        return read_sheet(path).table(0).numbers(slice(1, None))
+
+    return run, lambda values: f"largest error {np.abs(values - table[:, 1:]).max():.0e}"
+
+
 def cases(data):
     with_r = shutil.which("Rscript") is not None
     for job, *problem in [
@@ -92,12 +114,22 @@ def cases(data):
         yield Case(job, "multiscale", partial(library, "multiscale", *problem), repeats=repeats)
         if with_r and "million" not in job:
             yield Case(job, "R loess", partial(loess, *problem), peer=True)
-    for method in ("block", "str", "median"):
-        yield Case("213 x 103", method, partial(library, method, (213, 103), "blobs"), repeats=1)
+    for shape in ((16, 24), (213, 103), (7, 3001), (700, 630)):
+        for method in ("multiscale", "str", "median", "block")[: 3 if shape == (700, 630) else 4]:
+            yield Case(
+                f"{shape[0]} x {shape[1]}", method, partial(library, method, shape, "blobs"), repeats=1
+            )
     together = (430, 103), "mixed", 8
     yield Case("8 slides of 44,000", "multiscale", partial(library, "multiscale", *together), repeats=1)
-    for job, count in (("files: 1 of 44,000", 1), ("files: 8 of 44,000", 8)):
-        problem = (430, 103), "mixed", count
+    for job, *problem in [
+        ("files: 1 of 44,000", (430, 103), "mixed", 1),
+        ("files: 8 of 44,000", (430, 103), "mixed", 8),
+        ("files: 1 of 440,000", (700, 630), "mixed", 1),
+        ("files: 200 plates", (16, 24), "gradient", 200),
+    ]:
         yield Case(job, "gpgrid detrend", partial(from_files, False, *problem), repeats=1)
         if with_r:
             yield Case(job, "Rscript with loess", partial(from_files, True, *problem), peer=True, repeats=1)
+    yield Case("table: 20,000 x 500", "read_sheet", partial(wide_table, False))
+    yield Case("table: 20,000 x 500", "pandas", partial(wide_table, True), peer=True)
+    yield sweep_case("task=detrend", "method=multiscale,str,median")

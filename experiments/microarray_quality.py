@@ -68,24 +68,30 @@ def harm(study):
         shuffled = random.permuted(slides.reshape(len(slides), -1), axis=1).reshape(slides.shape)
         invented = gg.detrend(shuffled, SINGLY).spatial.std((1, 2)) / shuffled.std((1, 2))
         raised = random.random(shape) < 0.005
-        kept = 1 - _response(slides, data, 2.0 * raised)[0][raised].mean() / 2
+        kept = 1 - next(_responses(slides, data, [2.0 * raised]))[0][raised].mean() / 2
         row = {"experiment": name, "shuffled": invented.max(), "fourfold spots kept": kept}
+        seeds = range(1 if study.quick else 4)
+        artefacts = [
+            artificial_artefact(k, shape, seed) for seed in seeds for k in ("blob", "blobs", "lines")
+        ]
         for count in (2, 3):
-            artefacts = [artificial_artefact(kind, shape) for kind in ("blob", "blobs", "lines")]
-            leaks = [_share(moved, a) for a in artefacts for moved in _response(slides[:count], data, a)[1:]]
-            row[f"leak, {count} slides"] = max(leaks)
+            responses = zip(artefacts, _responses(slides[:count], data, artefacts), strict=True)
+            leaks = [max(_share(other, artefact) for other in moved[1:]) for artefact, moved in responses]
+            row |= {
+                f"{count}: first": max(leaks[:3]),
+                f"{count}: median": np.median(leaks),
+                f"{count}: worst": max(leaks),
+            }
         rows.append(row)
     study.table("harm", pd.DataFrame(rows), 3)
 
 
-def _response(slides, data, change):
-    """How every slide's trend moves when the first slide changes."""
-    changed = slides.copy()
-    changed[0] += change
-    after, before = (
-        gg.detrend(s, probes=data.probe, exclude=data.is_control).spatial for s in (changed, slides)
-    )
-    return after - before
+def _responses(slides, data, changes):
+    """How every slide's trend moves with each change to the first slide."""
+    before = gg.detrend(slides, probes=data.probe, exclude=data.is_control).spatial
+    for change in changes:
+        changed = np.array([slides[0] + change, *slides[1:]])
+        yield gg.detrend(changed, probes=data.probe, exclude=data.is_control).spatial - before
 
 
 def _share(moved, artefact):
@@ -114,6 +120,14 @@ def special_layouts(study):
         plate_spread,
         plates.log2,
         gg.detrend(plates.log2, SINGLY, None, plates.is_control),
+    )
+    shuffled = np.random.default_rng(0).permuted(plates.log2.reshape(len(plates.log2), -1), axis=1)
+    shuffled = shuffled.reshape(plates.log2.shape)
+    add(
+        "shuffled plates: largest trend",
+        lambda values: np.max((shuffled - values).std((1, 2)) / shuffled.std((1, 2))),
+        shuffled,
+        gg.detrend(shuffled, SINGLY),
     )
     for label, method, probes in [
         ("together, without ids", "multiscale", None),

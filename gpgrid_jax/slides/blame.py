@@ -68,10 +68,11 @@ def _shared(slides: Stack, flatness: Stack) -> Grid:
 def _consensus(bands: Stack, log_odds: Stack) -> Grid:
     """A mean in which the slides that stand apart nearby have little say."""
     consensus, usual = median_of(bands), 0.0
-    for _ in range(2):
+    # Agreement alone comes first, or a slide whose artefact cancels a real trend would draw the others to it.
+    for odds in (0.0, log_odds):
         apart = _local_variance(bands - consensus)
         usual = usual or _USUAL * _typical(apart)
-        consensus = (special.softmax(log_odds - _AGREEMENT * np.log(apart + usual), axis=0) * bands).sum(0)
+        consensus = (special.softmax(odds - _AGREEMENT * np.log(apart + usual), axis=0) * bands).sum(0)
     return consensus
 
 

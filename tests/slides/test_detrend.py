@@ -54,6 +54,11 @@ def test_an_artefact_stays_put_though_every_slide_is_spoiled(kind):
     assert leak(replicates(3) + broad, artificial_artefact(kind, SHAPE)) < 0.05
 
 
+def test_an_artefact_that_hides_a_real_trend_is_outvoted():
+    blob = artificial_artefact("blob", SHAPE)
+    assert leak(replicates(3) - blob, blob) < 0.1
+
+
 @pytest.mark.parametrize("count", [2, 3])
 def test_haze_is_not_blamed_on_the_slide_with_more_contrast(count):
     slides, haze = replicates(count), 200 * np.abs(artificial_artefact("blobs", SHAPE))
