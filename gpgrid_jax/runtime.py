@@ -12,8 +12,8 @@ import platformdirs
 
 from gpgrid_jax.errors import InputError
 
-# How XLA, and Python's threads, say that memory has run out.
-_EXHAUSTED = ("RESOURCE_EXHAUSTED", "Out of memory", "can't start new thread")
+# How XLA, Python's threads and the loader say that memory has run out.
+_EXHAUSTED = ("RESOURCE_EXHAUSTED", "Out of memory", "can't start new thread", "failed to map segment")
 
 
 def configure_jax() -> None:
@@ -36,6 +36,8 @@ def run_command(command: Callable[[], object]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except Exception as error:
         if not (out_of_memory(error) or isinstance(error, InputError | OSError)):
             raise
@@ -44,5 +46,5 @@ def run_command(command: Callable[[], object]) -> None:
 
 
 def out_of_memory(error: Exception) -> bool:
-    said = isinstance(error, RuntimeError) and any(words in str(error) for words in _EXHAUSTED)
+    said = isinstance(error, RuntimeError | ImportError) and any(words in str(error) for words in _EXHAUSTED)
     return said or isinstance(error, MemoryError)

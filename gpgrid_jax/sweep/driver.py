@@ -47,14 +47,6 @@ class Job:
 
 
 def drive(sweeper: Any, arguments: list[str]) -> None:
-    """Bad input leaves as `SystemExit`, which is the one way past Hydra's tracebacks."""
-    try:
-        _drive(sweeper, arguments)
-    except InputError as error:
-        sys.exit(f"error: {error}")
-
-
-def _drive(sweeper: Any, arguments: list[str]) -> None:
     folder = Path(sweeper.config.hydra.sweep.dir)
     overrides = OverridesParser.create(sweeper.hydra_context.config_loader).parse_overrides(arguments)
     swept = [override.get_key_element() for override in overrides if override.is_sweep_override()]
@@ -68,7 +60,7 @@ def _drive(sweeper: Any, arguments: list[str]) -> None:
             launched.return_value  # noqa: B018 - raises what the job could not record
     except KeyboardInterrupt:
         print("interrupted; the same command does what is left", file=sys.stderr)
-        sys.exit(130)
+        raise
     finally:
         rows = [row for job in jobs for row in job.rows(swept)]
         save_results(rows, [key.lstrip("+") for key in swept], jobs[0].task, folder)

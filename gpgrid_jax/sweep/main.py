@@ -2,6 +2,8 @@
 
 import argparse
 import importlib
+import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +12,8 @@ from unittest import mock
 
 import hydra
 from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException, OverrideParseException
+from omegaconf.errors import OmegaConfBaseException
 
 from gpgrid_jax.errors import InputError, require
 from gpgrid_jax.runtime import run_command
@@ -32,13 +36,7 @@ def run_sweep(*arguments: str, folder: str | Path | None = None) -> "pd.DataFram
     """Run `gpgrid-sweep` with these arguments in this process, and return its table."""
     from gpgrid_jax.sweep.results import load_results
 
-    try:
-        return load_results(_run_hydra(arguments, folder))
-    except SystemExit as stop:
-        if stop.code == 130:
-            raise KeyboardInterrupt from None
-        reason = stop.code if isinstance(stop.code, str) else "Hydra stopped the sweep; its message is above"
-        raise InputError(reason.removeprefix("error: ")) from None
+    return load_results(_run_hydra(arguments, folder))
 
 
 def _run_hydra(arguments: Sequence[str], folder: str | Path | None = None) -> Path:
@@ -58,9 +56,21 @@ def _run_hydra(arguments: Sequence[str], folder: str | Path | None = None) -> Pa
     application = hydra.main(str(CONF), "config", version_base="1.3")(work)
     # Python 3.14 checks help texts in a way that Hydra 1.3's lazy one fails (Hydra issue 3121).
     unchecked_help: Any = mock.patch.object(argparse.ArgumentParser, "_check_help", create=True)
-    with mock.patch.object(sys, "argv", ["gpgrid-sweep", *arguments]), unchecked_help:
-        application()
+    # Otherwise Hydra prints its errors itself, some with a traceback, and exits.
+    raising = mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1")
+    with mock.patch.object(sys, "argv", ["gpgrid-sweep", *arguments]), unchecked_help, raising:
+        try:
+            application()
+        except (HydraException, OmegaConfBaseException) as error:
+            raise InputError(_in_one_line(error)) from error
     return folder
+
+
+def _in_one_line(error: Exception) -> str:
+    if isinstance(error, OverrideParseException):
+        return f"{error.override}: cannot be parsed; quote a value with punctuation: \"data.path='a, b'\""
+    cause = re.split(r"Config search path|full_key:", str(error))[0]
+    return " ".join(cause.replace("\n\n", ". ").split())
 
 
 def _register_presets(task: str) -> None:
