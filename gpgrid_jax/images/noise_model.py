@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from gpgrid_jax.errors import InputError, require
 from gpgrid_jax.images.colour import OPPONENT, OPPONENT_NAMES
 
+_CHANNELS_LISTED = 8
+
 
 @dataclass(frozen=True)
 class ChannelNoise:
@@ -103,10 +105,14 @@ class NoiseModel:
 
     def __str__(self) -> str:
         names = OPPONENT_NAMES if self.opponent else [f"channel {i}" for i in range(len(self.channels))]
-        parts = [f"{name}: {channel}" for name, channel in zip(names, self.channels, strict=True)]
-        text = (
-            str(self.channels[0]) if len(set(self.channels)) == 1 and not self.opponent else "; ".join(parts)
-        )
+        if len(set(self.channels)) == 1 and not self.opponent:
+            text = str(self.channels[0])
+        elif len(self.channels) <= _CHANNELS_LISTED:
+            text = "; ".join(f"{name}: {noise}" for name, noise in zip(names, self.channels, strict=True))
+        else:
+            kinds = " or ".join(sorted({noise.kind for noise in self.channels}))
+            least, most = np.min(self.std), np.max(self.std)
+            text = f"{len(self.channels)} channels of {kinds} noise, std {least:.3g} to {most:.3g}"
         return text + (f"; strength {self.strength:g}" if self.strength != 1 else "")
 
 

@@ -36,6 +36,10 @@ def test_each_channel_gets_its_own_kind(random):
     assert "\n" not in str(model) and "gain" in str(model)
 
 
+def test_a_spectrum_of_channels_is_summed_up():
+    assert str(gg.NoiseModel.white(range(1, 201))) == "200 channels of white noise, std 1 to 200"
+
+
 def test_photon_noise_is_treated_as_such(camera, random, psnr):
     clean = 255 * (camera / 255) ** 3
     noisy = 10.0 * random.poisson(clean / 10)
