@@ -82,7 +82,7 @@ def with_tinygp():
         import jax
 
         fit = jax.jit(partial(solve, settings))
-        gaps = np.array(theirs) - [fit(problem).negative_log_evidence for problem in problems]
+        gaps = np.array(theirs) - [fit(problem).fit.negative_log_evidence for problem in problems]
         return f"evidence less patch's: median {-np.nanmedian(gaps):+.2f} nat"
 
     return run, score
@@ -124,6 +124,7 @@ def cases(data):
         "32 x 32": (32, 32),
         "20 x 5000": (20, 5000),
         "200 x 64 x 64": (200, 64, 64),
+        "1000 x 8 x 8": (1000, 8, 8),
         "1620 x 1620": (1620, 1620),
     }.items():
         yield Case(f"size {name}", "group", partial(ours, shape, "group", None), repeats=1)

@@ -2,13 +2,13 @@ from .approximations import Blocks as Blocks
 from .approximations import Nystrom as Nystrom
 from .evidence import Exact as Exact
 from .evidence import negative_log_evidence as negative_log_evidence
-from .fitting import Fit as Fit
 from .fitting import fit as fit
 from .kernels import Constant as Constant
 from .kernels import Kernel as Kernel
 from .kernels import Linear as Linear
 from .kernels import PowerExponential as PowerExponential
 from .kernels import SquaredExponential as SquaredExponential
+from .model import Fit as Fit
 from .model import Model as Model
 from .optimisers import average_information as average_information
 from .optimisers import conjugate_gradients as conjugate_gradients

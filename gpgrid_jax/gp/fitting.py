@@ -9,18 +9,8 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gpgrid_jax.gp.evidence import Build, Evidence, Exact, Score
-from gpgrid_jax.gp.model import Model, as_data
+from gpgrid_jax.gp.model import Fit, Model, as_data
 from gpgrid_jax.gp.optimisers import average_information, promised_gain
-
-
-class Fit(NamedTuple):
-    """The best model found and its negative log evidence. `failures` counts steps that did not factorise."""
-
-    model: Model
-    negative_log_evidence: Float[Array, ""]
-    steps: Int[Array, ""]
-    converged: Bool[Array, ""]
-    failures: Int[Array, ""]
 
 
 class _Search(NamedTuple):

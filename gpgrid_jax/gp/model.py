@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gpgrid_jax.gp.kernels import Kernel
 from gpgrid_jax.gp.linalg import inverse_from, log_determinant, matmul, rounding_floor, whitener
@@ -19,6 +19,16 @@ class Model(NamedTuple):
     kernel: Kernel
     noise_std: ArrayLike
     offset_variance: ArrayLike = 0.0
+
+
+class Fit(NamedTuple):
+    """The best model found and its negative log evidence. `failures` counts steps that did not factorise."""
+
+    model: Model
+    negative_log_evidence: Float[Array, ""]
+    steps: Int[Array, ""]
+    converged: Bool[Array, ""]
+    failures: Int[Array, ""]
 
 
 class Data(NamedTuple):

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from gpgrid_jax import gp
 from gpgrid_jax.errors import check_choices, check_whole, require
@@ -126,7 +127,7 @@ class PatchGP:
             for (channel, top, left), patch_mean, patch_variance in zip(here, *solved[:2], strict=True):
                 for sums, values in ((mean, patch_mean), (variance, patch_variance), (total, 1.0)):
                     add_into(sums[channel], top, left, weights * values)
-            fits.append(jax.tree.map(np.copy, solved[2:]))  # a view would keep the whole chunk alive
+            fits.append(jax.tree.map(np.copy, solved.fit))  # a view would keep the whole chunk alive
             done += len(here)
             tick(len(here) / len(places))
         shape = (len(planes), len(tops), len(lefts))
@@ -142,10 +143,10 @@ class PatchGP:
         )
         starts = range(0, len(places), chunk)
 
-        def piece(start: int) -> tuple[Patch, gp.Kernel | None]:
+        def piece(start: int) -> tuple[Patch, int, gp.Kernel | None]:
             patches = [self.patch_at(planes[c], top, left) for c, top, left in places[start : start + chunk]]
-            patches += patches[-1:] * (chunk - len(patches))
-            return jax.tree.map(lambda *parts: np.stack(parts), *patches), kernel
+            padded = patches + patches[-1:] * (chunk - len(patches))
+            return jax.tree.map(lambda *parts: np.stack(parts), *padded), len(patches), kernel
 
         for start, solved in zip(starts, map_pieces(solve_chunk, self, map(piece, starts)), strict=True):
             yield jax.tree.map(lambda part, start=start: part[: len(places) - start], solved)
@@ -153,7 +154,7 @@ class PatchGP:
     def _typical_kernel(self, planes: Planes, places: list[Any]) -> gp.Kernel:
         chosen = np.random.default_rng(0).permutation(len(places))[:_PATCHES_TO_SHARE_FROM]
         kernels = [
-            solved.model.kernel for solved in self._solve_all(planes, [places[i] for i in chosen], None)
+            solved.fit.model.kernel for solved in self._solve_all(planes, [places[i] for i in chosen], None)
         ]
         return jax.tree.map(lambda *parts: np.median(np.concatenate(parts), axis=0), *kernels)
 
@@ -170,12 +171,24 @@ PATCH_FAST = PatchGP(
 )
 
 
-def solve_chunk(settings: PatchGP, patches: Patch, kernel: gp.Kernel | None) -> Solution:
+def solve_chunk(settings: PatchGP, patches: Patch, used: int, kernel: gp.Kernel | None) -> Solution:
+    """Only the first `used` patches are solved; the rest fill out the chunk's fixed shape."""
     # On a CPU a design sees one patch at a time, so that any LAPACK call in it is unbatched (see `whitener`).
     problems = jax.lax.map(lambda patch: pose(settings, patch), patches, batch_size=None if on_cpu() else 0)
-    return jax.lax.map(
-        lambda problem: solve(settings, problem, kernel), problems, batch_size=_batch_size(settings)
-    )
+    batch = _batch_size(settings)
+    count = len(problems.y) // batch
+    batches = jax.tree.map(lambda part: part.reshape(count, batch, *part.shape[1:]), problems)
+    # Under `jit`, finding the result's shape does not trace the fit a second time.
+    solve_batch = jax.jit(jax.vmap(lambda problem: solve(settings, problem, kernel)))
+    shapes = solve_batch.eval_shape(jax.tree.map(lambda part: part[0], batches))
+
+    def store(i: Array, solved: Solution) -> Solution:
+        found = solve_batch(jax.tree.map(lambda part: part[i], batches))
+        return jax.tree.map(lambda whole, part: whole.at[i].set(part), solved, found)
+
+    blank = jax.tree.map(lambda part: jnp.zeros((count, *part.shape), part.dtype), shapes)
+    solved = jax.lax.fori_loop(0, -(-used // batch), store, blank)
+    return jax.tree.map(lambda part: jax.lax.collapse(part, 0, 2), solved)
 
 
 def _batch_size(settings: PatchGP) -> int:

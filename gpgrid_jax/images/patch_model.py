@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from gpgrid_jax import gp
 from gpgrid_jax.errors import InputError
@@ -41,11 +41,7 @@ class Problem(NamedTuple):
 class Solution(NamedTuple):
     mean: Float[Array, "size size"]
     variance: Float[Array, "size size"]
-    model: gp.Model
-    negative_log_evidence: Float[Array, ""]
-    steps: Int[Array, ""]
-    converged: Bool[Array, ""]
-    failures: Int[Array, ""]
+    fit: gp.Fit
 
 
 def pose(settings: "PatchGP", patch: Patch) -> Problem:
@@ -87,11 +83,11 @@ def solve(settings: "PatchGP", problem: Problem, kernel: gp.Kernel | None = None
     variance = jnp.where(sound, variance * jnp.square(problem.scale), 1.0)
     shape = (settings.patch_size,) * 2
     return Solution(
-        mean.reshape(shape), variance.reshape(shape), *fitted._replace(failures=fitted.failures + ~sound)
+        mean.reshape(shape), variance.reshape(shape), fitted._replace(failures=fitted.failures + ~sound)
     )
 
 
-def _fit(settings: "PatchGP", problem: Problem) -> "gp.Fit":  # quoted, or optax would load for every method
+def _fit(settings: "PatchGP", problem: Problem) -> gp.Fit:
     size, start = settings.patch_size, problem.model
     prior: dict[str, Any] = {"prior": start, "prior_std": settings.prior_std} if settings.prior_std else {}
     fit: Callable[..., gp.Fit] = partial(

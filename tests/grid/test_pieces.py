@@ -68,7 +68,7 @@ def test_the_compiled_functions_lower_for_accelerators(platform):
     image, patch, group = np.zeros((40, 40), np.float32), gg.PatchGP(), gg.GroupGP()
     patches = jax.tree.map(lambda part: np.stack([part, part]), patch.patch_at(image, 0, 0))
     for function, arguments in (
-        (partial(solve_chunk, patch), (patches, None)),
+        (partial(solve_chunk, patch), (patches, 2, None)),
         (partial(denoise_differentiably, group), (constants_of(group), image)),
     ):
         module = jax.export.export(jax.jit(function), platforms=[platform])(*arguments).mlir_module()
