@@ -16,11 +16,16 @@ def main():
     parser.add_argument("suites", nargs="*", default=SUITES, help=", ".join(SUITES))
     parser.add_argument("--data", type=Path, default=FOLDER.parents[1] / "shared/data", help="reference data")
     parser.add_argument("--only", default="", help="run the jobs whose name holds this text")
+    parser.add_argument("--no-peers", action="store_true", help="run ours alone")
     options = parser.parse_args()
     for suite in options.suites:
         print(f"\n## {suite}\n\n| Job | Method | Quality | Warm, s | First, s | Peak, GB | Speed / peer |")
         print("|---" * 7 + "|", flush=True)
-        chosen = [(i, c) for i, c in enumerate(cases_of(suite, options.data)) if options.only in c.job]
+        chosen = [
+            (index, case)
+            for index, case in enumerate(cases_of(suite, options.data))
+            if options.only in case.job and not (options.no_peers and case.peer)
+        ]
         for job, members in itertools.groupby(chosen, key=lambda pair: pair[1].job):
             rows = [(case, measure(suite, options.data, index)) for index, case in members]
             peer = min((row["warm"] for case, row in rows if case.peer), default=None)

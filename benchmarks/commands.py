@@ -12,17 +12,24 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Case
+from benchmarks.images import ours
 from experiments._scoring import psnr
+from gpgrid_jax.images.presets import PRESETS
 from gpgrid_jax.io.images import read_image, write_image
 from gpgrid_jax.io.picture import ImageFile, Picture
 from gpgrid_jax.io.samples import load_sample
 
 PROGRAMS = Path(sys.executable).parent
 JOBS = 40
+SIDE = 128
 
 
 def cases(data):
-    yield Case("1 PNG, 512 x 512", "gpgrid denoise", partial(denoising, 1, (512, 512), ".png"))
+    for method in PRESETS:
+        job = f"{method}, {SIDE} x {SIDE}"
+        yield Case(job, "library", partial(ours, (SIDE, SIDE), method), repeats=1)
+        yield Case(job, "gpgrid denoise", partial(denoising, 1, (SIDE, SIDE), ".png", method), repeats=1)
+        yield Case(job, "gpgrid-sweep", partial(one_job, method), repeats=1)
     yield Case("200 PNGs, 64 x 64", "gpgrid denoise", partial(denoising, 200, (64, 64), ".png"), repeats=1)
     yield Case(
         "TIFF, 40 x 256 x 256", "gpgrid denoise", partial(denoising, 1, (40, 256, 256), ".tif"), repeats=1
@@ -51,7 +58,7 @@ def noisy(clean, seed=0):
     )
 
 
-def denoising(count, shape, suffix):
+def denoising(count, shape, suffix, method="group"):
     folder = tempfile.TemporaryDirectory()
     clean = np.broadcast_to(load_sample()[-shape[-2] :, -shape[-1] :], shape)
     for index in range(count):
@@ -62,7 +69,8 @@ def denoising(count, shape, suffix):
         result = read_image(Path(folder.name, "out", f"0{suffix}")).pictures[0].stored
         return f"{psnr(result, clean):.2f} dB"
 
-    return partial(command, folder, "gpgrid", "denoise", "in", "-o", "out", "--overwrite"), score
+    arguments = "denoise", "in", "-o", "out", "--overwrite", "--method", method
+    return partial(command, folder, "gpgrid", *arguments), score
 
 
 def rewriting(suffix):
@@ -81,15 +89,24 @@ def rewriting(suffix):
     return run, lambda _: ""
 
 
+def sweep_afresh(folder, *arguments):
+    shutil.rmtree(Path(folder.name, "multirun"), ignore_errors=True)
+    command(folder, "gpgrid-sweep", *arguments)
+
+
+def one_job(method):
+    arguments = f"method={method}", "data.limit=1", f"data.crop={SIDE}"
+    return partial(sweep_afresh, tempfile.TemporaryDirectory(), *arguments), lambda _: ""
+
+
 def sweeping(crop):
     from gpgrid_jax.sweep import load_results
 
     folder = tempfile.TemporaryDirectory()
 
     def run():
-        shutil.rmtree(Path(folder.name, "multirun"), ignore_errors=True)
         start = time.perf_counter()
-        command(folder, "gpgrid-sweep", "method=mean", f"seed=range({JOBS})", f"data.crop={crop}")
+        sweep_afresh(folder, "method=mean", f"seed=range({JOBS})", f"data.crop={crop}")
         return time.perf_counter() - start
 
     def score(seconds):
