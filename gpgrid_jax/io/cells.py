@@ -60,7 +60,7 @@ class Cells:
             if len(self.rows) * len(columns) >= _MANY_NUMBERS or mark != ".":
                 values = _with_pandas(self.rows, columns, mark)
             else:
-                values = np.loadtxt(self.rows, delimiter="\t", comments=None, usecols=columns, ndmin=2)
+                values = np.loadtxt(self.rows, delimiter="\t", comments=None, usecols=list(columns), ndmin=2)
         except (ValueError, KeyError):  # the second if the first row is short
             return None
         return values if len(values) == len(self.rows) else None  # a cell may hold a line break
