@@ -2,9 +2,8 @@ import os
 import tempfile
 from pathlib import Path
 
+import jaxtyping
 import pytest
-
-from gpgrid_jax.runtime import configure_jax
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -16,6 +15,9 @@ def pytest_configure(config):
         config.add_cleanup(cache.cleanup)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers already fill the cores
+    jaxtyping.install_import_hook("gpgrid_jax", "shape_checks.checked")
+    from gpgrid_jax.runtime import configure_jax  # after the hook, which only sees later imports
+
     configure_jax()
 
 
