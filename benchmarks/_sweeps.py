@@ -2,10 +2,15 @@
 
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks.commands import command
-from benchmarks.harness import Case
+from benchmarks.harness import Case, command
+
+
+def sweep_afresh(folder, *overrides):
+    shutil.rmtree(Path(folder.name, "multirun"), ignore_errors=True)
+    command(folder, "gpgrid-sweep", "-m", *overrides)
 
 
 def sweep_case(*overrides):
@@ -14,11 +19,7 @@ def sweep_case(*overrides):
 
         folder = tempfile.TemporaryDirectory()
         results = Path(folder.name, "multirun")
-
-        def run():
-            shutil.rmtree(results, ignore_errors=True)
-            command(folder, "gpgrid-sweep", "-m", *overrides)
-
+        run = partial(sweep_afresh, folder, *overrides)
         return run, lambda _: f"{load_results(results).seconds.sum():.1f} s in the methods"
 
     return Case("gpgrid-sweep", " ".join(overrides), prepare, repeats=1)

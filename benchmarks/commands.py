@@ -1,35 +1,34 @@
 """Whole commands on files, start-up included, and what a sweep adds to each job."""
 
-import os
-import shutil
-import subprocess
-import sys
 import tempfile
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Case
+from benchmarks._sweeps import sweep_afresh, sweep_case
+from benchmarks.harness import Case, command
 from benchmarks.images import ours
 from experiments._scoring import psnr
-from gpgrid_jax.images.presets import PRESETS
 from gpgrid_jax.io.images import read_image, write_image
 from gpgrid_jax.io.picture import ImageFile, Picture
 from gpgrid_jax.io.samples import load_sample
 
-PROGRAMS = Path(sys.executable).parent
 JOBS = 40
 SIDE = 128
 
 
 def cases(data):
+    from gpgrid_jax.images.presets import PRESETS
+
     for method in PRESETS:
         job = f"{method}, {SIDE} x {SIDE}"
         yield Case(job, "library", partial(ours, (SIDE, SIDE), method), repeats=1)
         yield Case(job, "gpgrid denoise", partial(denoising, 1, (SIDE, SIDE), ".png", method), repeats=1)
-        yield Case(job, "gpgrid-sweep", partial(one_job, method), repeats=1)
+        sweep = sweep_case(f"method={method}", "data.limit=1", f"data.crop={SIDE}")
+        yield replace(sweep, job=job, name="gpgrid-sweep")
     yield Case("200 PNGs, 64 x 64", "gpgrid denoise", partial(denoising, 200, (64, 64), ".png"), repeats=1)
     yield Case(
         "TIFF, 40 x 256 x 256", "gpgrid denoise", partial(denoising, 1, (40, 256, 256), ".tif"), repeats=1
@@ -40,14 +39,6 @@ def cases(data):
         yield Case(
             f"sweep, {JOBS} jobs of 4 x {crop} x {crop}", "gpgrid-sweep", partial(sweeping, crop), repeats=1
         )
-
-
-def command(folder, program, *arguments):
-    """With a compilation cache of its own, so that the first run is cold."""
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder.name}/cache"}
-    subprocess.run(
-        [PROGRAMS / program, *arguments], cwd=folder.name, env=environment, check=True, capture_output=True
-    )
 
 
 def noisy(clean, seed=0):
@@ -87,16 +78,6 @@ def rewriting(suffix):
         write_image(ImageFile(pictures, image.metadata, image.format), path.with_stem("out"), overwrite=True)
 
     return run, lambda _: ""
-
-
-def sweep_afresh(folder, *arguments):
-    shutil.rmtree(Path(folder.name, "multirun"), ignore_errors=True)
-    command(folder, "gpgrid-sweep", *arguments)
-
-
-def one_job(method):
-    arguments = f"method={method}", "data.limit=1", f"data.crop={SIDE}"
-    return partial(sweep_afresh, tempfile.TemporaryDirectory(), *arguments), lambda _: ""
 
 
 def sweeping(crop):

@@ -9,8 +9,7 @@ import imageio.v3 as imageio
 import numpy as np
 
 from benchmarks._sweeps import sweep_case
-from benchmarks.commands import command
-from benchmarks.harness import Case
+from benchmarks.harness import Case, command
 from gpgrid_jax import edges
 from gpgrid_jax.io.samples import load_sample
 from gpgrid_jax.scores import psnr

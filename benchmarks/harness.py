@@ -2,11 +2,15 @@
 
 import importlib
 import multiprocessing
+import os
 import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,18 @@ class Case:
     peer: bool = False
     repeats: int = 3
     share: float = 1.0
+
+
+def command(folder, program, *arguments):
+    """Run one of our programs in a temporary folder, with its own compilation cache, so at first cold."""
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder.name}/cache"}
+    subprocess.run(
+        [Path(sys.executable).with_name(program), *arguments],
+        cwd=folder.name,
+        env=environment,
+        check=True,
+        capture_output=True,
+    )
 
 
 def cases_of(suite, data):

@@ -10,8 +10,7 @@ import pandas as pd
 from scipy import special
 
 from benchmarks._sweeps import sweep_case
-from benchmarks.commands import command
-from benchmarks.harness import Case
+from benchmarks.harness import Case, command
 from gpgrid_jax import networks
 
 SIZES = {"panel": (300, 20), "genome": (20_000, 500), "ten genomes": (20_000, 5000)}
