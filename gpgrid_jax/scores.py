@@ -10,8 +10,9 @@ def psnr(
     estimate: Real[np.ndarray, "*shape"], truth: Real[np.ndarray, "*shape"], peak: float = 255.0
 ) -> float:
     """In dB; infinite for a perfect estimate."""
+    mse = _mse(estimate, truth)
     with np.errstate(divide="ignore"):
-        return float(10 * np.log10(peak**2 / _mse(estimate, truth)))
+        return float(10 * np.log10(peak**2 / mse)) if mse else np.inf
 
 
 def image_scores(
