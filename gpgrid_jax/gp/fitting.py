@@ -9,6 +9,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gpgrid_jax.gp.evidence import Build, Evidence, Exact, Score
+from gpgrid_jax.gp.loops import repeat
 from gpgrid_jax.gp.model import Fit, Model, as_data
 from gpgrid_jax.gp.optimisers import average_information, promised_gain
 
@@ -35,6 +36,7 @@ def fit(
     prior_std: float = 1.0,
     max_steps: int = 100,
     tolerance: float = 0.01,
+    lanes: int | None = None,
 ) -> Fit:
     """Minimise the negative log evidence over the logs of the hyperparameters, starting from `model`.
 
@@ -51,29 +53,33 @@ def fit(
         prior_std: The priors' standard deviation, in natural-log units.
         max_steps: The most evaluations of the evidence, apart from an optimiser's own line search.
         tolerance: Stop when a Newton step promises fewer nats than this.
+        lanes: Under a `vmap` over models and data, step this many fits at once, so that none waits for the
+            slowest. The results are the same.
     """
     method = Exact() if evidence is None else evidence
     stepper = optax.with_extra_args_support(average_information() if optimiser is None else optimiser)
     data = as_data(x, y)
     fixed_model, fixed_data = jax.lax.stop_gradient((model, data))
-    start, build = _log_parameters(fixed_model, fit_noise, data.y.dtype)
+    start = _log_parameters(fixed_model, fit_noise, data.y.dtype)[0]
     centre = (
         start if prior is None else jax.lax.stop_gradient(_log_parameters(prior, fit_noise, start.dtype)[0])
     )
     precision = 0.0 if prior is None else prior_std**-2
-    prepared = method.prepare(fixed_model, fixed_data)
 
-    def penalty(parameters: Array) -> Array:
+    def penalty(parameters: Array, centre: Array) -> Array:
         return precision * jnp.square(parameters - centre).sum() / 2
 
-    def objective(parameters: Array, information: Array | None = None) -> Array:
-        # Optax's line searches hand every extra argument on to the objective.
-        return method.value(build(parameters), prepared) + penalty(parameters)
+    def step(search: _Search, given: tuple[Model, Array, Any]) -> _Search:
+        fixed_model, centre, prepared = given
+        build = _log_parameters(fixed_model, fit_noise, centre.dtype)[1]
 
-    def step(search: _Search) -> _Search:
+        def objective(parameters: Array, information: Array | None = None) -> Array:
+            # Optax's line searches hand every extra argument on to the objective.
+            return method.value(build(parameters), prepared) + penalty(parameters, centre)
+
         here = search.parameters
         value, gradient, information = method.score(build, here, prepared)
-        value, gradient = value + penalty(here), gradient + precision * (here - centre)
+        value, gradient = value + penalty(here, centre), gradient + precision * (here - centre)
         information += precision * jnp.eye(len(here), dtype=here.dtype)
         updates, state = stepper.update(
             gradient,
@@ -99,9 +105,10 @@ def fit(
 
     zero, worst = jnp.zeros((), int), jnp.full((), jnp.inf, start.dtype)
     search = _Search(start, stepper.init(start), start, worst, zero, jnp.array(False), zero)
-    search = jax.lax.while_loop(lambda s: ~s.converged & (s.steps < max_steps), step, search)
+    given = fixed_model, centre, method.prepare(fixed_model, fixed_data)
+    search = repeat(lambda s: ~s.converged & (s.steps < max_steps), step, search, given, lanes)
     fitted = _log_parameters(model, fit_noise, start.dtype)[1](search.best)
-    value = _known(search.best_value - penalty(search.best), method, fitted, data)
+    value = _known(search.best_value - penalty(search.best, centre), method, fitted, data)
     return Fit(fitted, value, search.steps, search.converged, search.failures)
 
 

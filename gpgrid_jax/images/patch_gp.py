@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import optax
 
 _PATCHES_TO_SHARE_FROM = 64
+# Device memory to allow for each entry of a covariance. The default kernel takes 17, `per_dimension` more.
+_BYTES_PER_ENTRY = 150
 
 
 class PatchFits(NamedTuple):
@@ -138,14 +140,13 @@ class PatchGP:
 
     def _solve_all(self, planes: Planes, places: list[Any], kernel: gp.Kernel | None) -> Iterator[Solution]:
         """The patches' solutions, a chunk at a time."""
-        chunk = _batch_size(self) * (
-            max(1, 2**21 // self.patch_size**4 // _batch_size(self)) if on_cpu() else 1
-        )
+        chunk = _chunk_size(self, len(places))
         starts = range(0, len(places), chunk)
 
         def piece(start: int) -> tuple[Patch, int, gp.Kernel | None]:
             patches = [self.patch_at(planes[c], top, left) for c, top, left in places[start : start + chunk]]
-            padded = patches + patches[-1:] * (chunk - len(patches))
+            empty = patches[0]._replace(inside=np.zeros_like(patches[0].inside))  # its fit ends at once
+            padded = patches + [empty] * (chunk - len(patches))
             return jax.tree.map(lambda *parts: np.stack(parts), *padded), len(patches), kernel
 
         for start, solved in zip(starts, map_pieces(solve_chunk, self, map(piece, starts)), strict=True):
@@ -175,11 +176,12 @@ def solve_chunk(settings: PatchGP, patches: Patch, used: int, kernel: gp.Kernel 
     """Only the first `used` patches are solved; the rest fill out the chunk's fixed shape."""
     # On a CPU a design sees one patch at a time, so that any LAPACK call in it is unbatched (see `whitener`).
     problems = jax.lax.map(lambda patch: pose(settings, patch), patches, batch_size=None if on_cpu() else 0)
-    batch = _batch_size(settings)
+    batch = _cpu_batch(settings) if on_cpu() else len(problems.y)
     count = len(problems.y) // batch
     batches = jax.tree.map(lambda part: part.reshape(count, batch, *part.shape[1:]), problems)
+    lanes = None if on_cpu() else max(1, 2**25 // settings.patch_size**4)
     # Under `jit`, finding the result's shape does not trace the fit a second time.
-    solve_batch = jax.jit(jax.vmap(lambda problem: solve(settings, problem, kernel)))
+    solve_batch = jax.jit(jax.vmap(lambda problem: solve(settings, problem, kernel, lanes)))
     shapes = solve_batch.eval_shape(jax.tree.map(lambda part: part[0], batches))
 
     def store(i: Array, solved: Solution) -> Solution:
@@ -191,9 +193,19 @@ def solve_chunk(settings: PatchGP, patches: Patch, used: int, kernel: gp.Kernel 
     return jax.tree.map(lambda part: jax.lax.collapse(part, 0, 2), solved)
 
 
-def _batch_size(settings: PatchGP) -> int:
-    """Patches under one `vmap`: as many covariance matrices as suit a core's cache, or a GPU's memory."""
-    return max(1, min(512, (2**16 if on_cpu() else 2**26) // settings.patch_size**4))
+def _chunk_size(settings: PatchGP, patches: int) -> int:
+    """Patches in one call. An accelerator solves them together, so it has a few sizes to choose from."""
+    entries = settings.patch_size**4
+    if on_cpu():
+        return _cpu_batch(settings) * max(1, 2**21 // entries // _cpu_batch(settings))
+    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**33)
+    wanted = next(size for size in (32, 128, 512) if size >= min(patches, 512))
+    return max(1, min(wanted, memory // (_BYTES_PER_ENTRY * entries)))
+
+
+def _cpu_batch(settings: PatchGP) -> int:
+    """Patches under one `vmap`: as many covariance matrices as suit a core's cache."""
+    return max(1, min(512, 2**16 // settings.patch_size**4))
 
 
 def _local_means(

@@ -68,10 +68,15 @@ def pose(settings: "PatchGP", patch: Patch) -> Problem:
     )
 
 
-def solve(settings: "PatchGP", problem: Problem, kernel: gp.Kernel | None = None) -> Solution:
-    """The posterior of one patch, in units of the noise. With a `kernel`, nothing is fitted."""
+def solve(
+    settings: "PatchGP", problem: Problem, kernel: gp.Kernel | None = None, lanes: int | None = None
+) -> Solution:
+    """The posterior of one patch, in units of the noise. With a `kernel`, nothing is fitted.
+
+    `lanes` is for the exact fit, as in `gp.fit`; the others are too small to fill an accelerator.
+    """
     if kernel is None:
-        fitted = _fit(settings, problem)
+        fitted = _fit(settings, problem, lanes)
     else:
         model = problem.model._replace(kernel=kernel)
         value = gp.negative_log_evidence(model, problem.x, problem.y)
@@ -87,7 +92,7 @@ def solve(settings: "PatchGP", problem: Problem, kernel: gp.Kernel | None = None
     )
 
 
-def _fit(settings: "PatchGP", problem: Problem) -> gp.Fit:
+def _fit(settings: "PatchGP", problem: Problem, lanes: int | None) -> gp.Fit:
     size, start = settings.patch_size, problem.model
     prior: dict[str, Any] = {"prior": start, "prior_std": settings.prior_std} if settings.prior_std else {}
     fit: Callable[..., gp.Fit] = partial(
@@ -108,4 +113,4 @@ def _fit(settings: "PatchGP", problem: Problem) -> gp.Fit:
         return fit(start, evidence=blocks)
     if settings.warm_start and size > settings.block_size:
         start = fit(start, evidence=blocks).model
-    return fit(start)
+    return fit(start, lanes=lanes)

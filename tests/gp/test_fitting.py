@@ -56,3 +56,17 @@ def test_mistakes_are_named():
         gp.PowerExponential(power=3.0)(X[:, None])
     with pytest.raises(IndexError):
         gp.Linear().on([1])(X[:, None])
+
+
+def test_fits_in_lanes_are_the_fits_of_a_plain_vmap():
+    random = np.random.default_rng(3)
+    x = np.linspace(0, 10, 30, dtype=np.float32)
+    y = (np.sin(x * random.uniform(0.2, 3, (7, 1))) + random.normal(0, 0.2, (7, 30))).astype(np.float32)
+    start = gp.Model(gp.Constant() * gp.SquaredExponential(), 0.5)
+    plain, in_lanes = (
+        jax.jit(jax.vmap(lambda y, lanes=lanes: gp.fit(start, x, y, prior=start, lanes=lanes)))(y)
+        for lanes in (None, 3)
+    )
+    assert len(set(plain.steps.tolist())) > 2
+    for found, expected in zip(*map(jax.tree.leaves, (in_lanes, plain)), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-3)
