@@ -1,5 +1,6 @@
 """Inverses of batches of small positive-definite matrices, with most of the work in matrix products."""
 
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -23,15 +24,25 @@ def rounding_floor(trace: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
 @jax.custom_jvp
 def whitener(matrix: Float[Array, "*batch n n"]) -> Float[Array, "*batch n n"]:
     """The inverse W of the lower Cholesky factor, so that W K W' = I. NaN if K is not positive definite."""
-    size = matrix.shape[-1]
-    if size <= _LEAF_SIZE:
-        # JAX's batched LAPACK waits on XLA's thread pool from inside it, and hangs when calls overlap.
-        one_by_one = jnp.vectorize(sequential_vmap(_invert_cholesky), signature="(n,n)->(n,n)")
-        return lax.platform_dependent(matrix, cpu=one_by_one, default=_invert_cholesky)
-    half = size // 2
-    top = whitener(matrix[..., :half, :half])
+    if matrix.shape[-1] > _LEAF_SIZE:
+        return _by_halves(whitener, matrix)
+    # JAX's batched LAPACK waits on XLA's thread pool from inside it, and hangs when calls overlap.
+    one_by_one = jnp.vectorize(sequential_vmap(_invert_cholesky), signature="(n,n)->(n,n)")
+    return lax.platform_dependent(matrix, cpu=one_by_one, default=_on_accelerator)
+
+
+def _on_accelerator(matrix: Float[Array, "*batch n n"]) -> Float[Array, "*batch n n"]:
+    """Small matrices come in thousands, where a GPU's batched solve is far slower above 32 rows."""
+    return _by_halves(_on_accelerator, matrix) if 32 < matrix.shape[-1] <= 128 else _invert_cholesky(matrix)
+
+
+def _by_halves(
+    whiten: Callable[[Array], Array], matrix: Float[Array, "*batch n n"]
+) -> Float[Array, "*batch n n"]:
+    half = matrix.shape[-1] // 2
+    top = whiten(matrix[..., :half, :half])
     below = matmul(matrix[..., half:, :half], top.mT)
-    bottom = whitener(matrix[..., half:, half:] - matmul(below, below.mT))
+    bottom = whiten(matrix[..., half:, half:] - matmul(below, below.mT))
     return jnp.block([[top, jnp.zeros_like(below.mT)], [-matmul(bottom, matmul(below, top)), bottom]])
 
 

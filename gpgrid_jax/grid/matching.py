@@ -1,11 +1,11 @@
 """Find each reference patch's nearest patches, read them from an image, and add them back into one."""
 
-from functools import reduce
-
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
+
+from gpgrid_jax.grid.pieces import on_cpu
 
 
 def nearest_patches(
@@ -26,16 +26,7 @@ def nearest_patches(
     # Flat windows make one long loop, which XLA vectorises; positions past a row's last candidate are masked.
     windows = read_patches(guide, starts, (side, side)).reshape(len(starts), -1)
     length, own = (span - 1) * side + span, radius * side + radius
-    shifts = [i * side + j for i in range(size) for j in range(size)]
-
-    def squared_difference(at: int) -> Array:
-        # Plain `lax` calls: there are many of these, and every run of a command traces them again.
-        others, ours = (
-            lax.slice(windows, (0, i), (len(starts), i + n)) for i, n in ((at, length), (own + at, 1))
-        )
-        return lax.square(lax.sub(others, ours))
-
-    distance = reduce(lax.add, map(squared_difference, shifts))
+    distance = _distances(windows, size, side, length, own)
 
     offsets = np.stack(np.divmod(np.arange(length, dtype=np.int32), side))
     first, last = limits[0] - starts, jnp.minimum(limits[1] - starts, span - 1)
@@ -47,6 +38,23 @@ def nearest_patches(
     return starts[:, None] + jnp.stack(
         [lax.div(chosen, np.int32(side)), lax.rem(chosen, np.int32(side))], axis=-1
     )
+
+
+def _distances(
+    windows: Float[Array, "groups pixels"], size: int, side: int, length: int, own: int
+) -> Float[Array, "groups length"]:
+    """From the patch at `own` in each flattened window to those at its first `length` positions."""
+    total = jnp.zeros_like(windows, shape=(len(windows), length))
+    for row in range(size):
+        for at in range(row * side, row * side + size):
+            # Plain `lax` calls: there are many of these, and every run of a command traces them again.
+            others, ours = (
+                lax.slice(windows, (0, i), (len(windows), i + n)) for i, n in ((at, length), (own + at, 1))
+            )
+            total = lax.add(total, lax.square(lax.sub(others, ours)))
+        if row % 2 and not on_cpu():  # or a GPU splits the long sum, and stores every difference
+            total, windows = lax.optimization_barrier((total, windows))
+    return total
 
 
 def read_patches(

@@ -93,9 +93,11 @@ def overlap(top: int, left: int, size: tuple[int, ...], shape: tuple[int, ...]) 
 def cut(
     image: Shaped[np.ndarray, "*lead h w"], top: int, left: int, size: tuple[int, int], outside: float = 0.0
 ) -> Shaped[np.ndarray, "*lead rows cols"]:
-    """A copy of a window that may reach past the image's edges."""
-    window = np.full(image.shape[:-2] + size, outside, image.dtype)
+    """A window, not to be written to, that may reach past the image's edges."""
     in_image, in_window = overlap(top, left, size, image.shape)
+    if image[in_image].shape[-2:] == size:
+        return image[in_image]
+    window = np.full(image.shape[:-2] + size, outside, image.dtype)
     window[in_window] = image[in_image]
     return window
 

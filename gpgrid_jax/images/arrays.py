@@ -62,7 +62,7 @@ def as_stack(image: ArrayLike, channel_axis: int | None, mask: ArrayLike | None)
     if isinstance(image, np.ma.MaskedArray):
         missing = np.ma.getmaskarray(image) | (False if missing is None else missing)
     if values.dtype.kind == "f":
-        infinite = np.count_nonzero(np.isinf(values) & (True if missing is None else ~missing))
+        infinite = np.count_nonzero(np.isinf(values) if missing is None else np.isinf(values) & ~missing)
         require(not infinite, f"the image holds {infinite} infinite values; mask them or make them NaN")
     return Stack(values, missing, channel_axis)
 

@@ -16,12 +16,12 @@ from gpgrid_jax.images.group_pass import Constants
 from gpgrid_jax.images.group_schedule import Pass
 from gpgrid_jax.images.group_whole import AllConstants, Layout, denoise_canvas, lay_out
 
-_SIDE = 512
+_SIDES = (512, 1024, 2048)
 _BATCH = 16384
 
 
 def fits_canvas(shape: tuple[int, ...]) -> bool:
-    return not on_cpu() and max(shape) <= _SIDE
+    return not on_cpu() and max(shape) <= _SIDES[-1]
 
 
 def run_on_canvas(
@@ -37,10 +37,14 @@ def run_on_canvas(
     found = _program(compiled_in)(
         *(np.array(table) for table in constants),
         _layout_on_device(compiled_in, missing.shape),
-        *(cut(layer, 0, 0, (_SIDE, _SIDE)) for layer in (noisy, missing)),
+        *(cut(layer, 0, 0, _canvas(missing.shape)) for layer in (noisy, missing)),
     )
     height, width = missing.shape
     return Estimate(*(np.asarray(part)[:, :height, :width] for part in found[: 1 + uncertainty]))
+
+
+def _canvas(shape: tuple[int, ...]) -> tuple[int, int]:
+    return (next(side for side in _SIDES if side >= max(shape)),) * 2
 
 
 @lru_cache(maxsize=16)
@@ -54,4 +58,4 @@ def _program(passes: tuple[Pass, ...]) -> Callable[..., Any]:
 
 @lru_cache(maxsize=16)
 def _layout_on_device(passes: tuple[Pass, ...], shape: tuple[int, ...]) -> Layout:
-    return jax.device_put(lay_out(passes, shape, (_SIDE, _SIDE), _BATCH))
+    return jax.device_put(lay_out(passes, shape, _canvas(shape), _BATCH))

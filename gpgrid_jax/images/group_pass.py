@@ -92,7 +92,8 @@ def sum_piece(geometry: Geometry, piece: Piece, constants: Constants) -> Sums:
     guide, pilots, targets, references = map(jnp.asarray, piece[:4])
     guide = lax.stop_gradient(guide)
     batch = references.shape[1]
-    batches = -(-piece.used // batch)
+    # A GPU asks the host at every turn of a loop whose length is not compiled in.
+    batches = -(-piece.used // batch) if len(references) > 1 else 1
     profile = jnp.exp(-constants.taper * np.linspace(-1, 1, size, dtype=guide.dtype) ** 2)
 
     def match(i: Array, found: Array) -> Array:

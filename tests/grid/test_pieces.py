@@ -57,14 +57,15 @@ def test_an_accelerators_single_program_gives_the_result_of_pieces(monkeypatch):
     results = []
     for backend in ("cpu", "gpu"):
         monkeypatch.setattr(jax, "default_backend", lambda backend=backend: backend)
-        monkeypatch.setattr("gpgrid_jax.images.group_canvas._SIDE", 48)
+        monkeypatch.setattr("gpgrid_jax.images.group_canvas._SIDES", (48,))
         found = gg.denoise(image, settings, 1.0, channel_axis=0, uncertainty=True, fill=True)
         results.append([found.denoised, found.spatial_std])
     assert_allclose(*results, atol=2e-3)
 
 
 @pytest.mark.parametrize("platform", ["tpu", "cuda"])
-def test_the_compiled_functions_lower_for_accelerators(platform):
+def test_the_compiled_functions_lower_for_accelerators(platform, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: platform)
     image, patch, group = np.zeros((40, 40), np.float32), gg.PatchGP(), gg.GroupGP()
     patches = jax.tree.map(lambda part: np.stack([part, part]), patch.patch_at(image, 0, 0))
     for function, arguments in (

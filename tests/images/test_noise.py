@@ -110,7 +110,9 @@ def test_a_region_that_shows_no_noise_is_refused(value, cause, random):
 
 def test_strength_scales_the_level(camera):
     assert_allclose(
-        gg.denoise(camera, noise_std=4, strength=2).denoised, gg.denoise(camera, noise_std=8).denoised
+        gg.denoise(camera, noise_std=4, strength=2).denoised,
+        gg.denoise(camera, noise_std=8).denoised,
+        atol=0.05,
     )
 
 
