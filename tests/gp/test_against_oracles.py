@@ -10,7 +10,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
 
 from gpgrid_jax import gp
-from gpgrid_jax.gp.linalg import inverse
+from gpgrid_jax.gp.linalg import _on_accelerator, inverse
 from gpgrid_jax.gp.model import as_data
 
 RANDOM = np.random.default_rng(0)
@@ -94,3 +94,11 @@ def test_inverse_and_its_derivative_match_numpy(size):
     expected = np.linalg.inv(matrix)
     assert_allclose(value, expected, atol=1e-10)
     assert_allclose(change, -expected @ nudge @ expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [16, 33, 100])
+def test_an_accelerators_whitener_is_numpys(size):
+    features = np.random.default_rng(size).normal(size=(3, size, 20))
+    matrix = features @ features.mT / 20 + 0.01 * np.eye(size)
+    found = jax.jit(_on_accelerator)(matrix.astype(np.float32))
+    np.testing.assert_allclose(found, np.linalg.inv(np.linalg.cholesky(matrix)), atol=2e-3)
