@@ -33,7 +33,7 @@ def test_a_new_size_or_level_compiles_nothing(method, caplog):
     jax.config.update("jax_log_compiles", True)  # the context manager would not reach the worker threads
     try:
         with caplog.at_level(logging.WARNING):
-            gg.denoise(RANDOM.normal(size=(33, 171)), method, 2.0)
+            gg.denoise(RANDOM.normal(size=(17, 151)), method, 2.0)
             jax.jit(lambda x: x + 1)(1.0)
     finally:
         jax.config.update("jax_log_compiles", False)
