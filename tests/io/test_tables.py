@@ -73,7 +73,7 @@ def test_header_without_a_corner(tmp_path):
         (b"a\tb\nx\t1.234\ny\t987\n", "line 2, column 'b': the point"),
         (b"a\tb\nx\t1\ny\tlow\n", "line 3, column 'b': 'low' is not a number"),
         (b'a\tb\n"x\t1\ny\t2\nz\t3\n', "line 2: a quotation mark"),
-        (gzip.compress(b"a\tb\n" * 99)[:-12], "cut short"),
+        (gzip.compress(b"a\tb\n" * 99, mtime=0)[:-12], "cut short"),
         (b"\x89PNG\0\0\0\x01", "not a text table"),
         (b"PK\x03\x04 and no more", "xlsx"),
     ],

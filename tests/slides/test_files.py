@@ -139,7 +139,7 @@ def test_gal_gives_names_and_gaps(tmp_path):
         (text({"Row": ROWS * 10**6, "Column": COLUMNS, "value": VALUES}), "too many"),
         (text({"Well": WELLS, "ID": "empty", "value": VALUES}), "has 0 spots to fit"),
         (b"[CEL]\nVersion=3\n", "CEL files are not read"),
-        (gzip.compress(b"\x40\0\0\0\x04\0\0\0"), "CEL files are not read"),
+        (gzip.compress(b"\x40\0\0\0\x04\0\0\0", mtime=0), "CEL files are not read"),
     ],
     ids=lambda value: value if len(value) < 50 else "",
 )
