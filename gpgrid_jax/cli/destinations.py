@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpgrid_jax.errors import require
+from gpgrid_jax.io.atomic import refuse_clashes
 from gpgrid_jax.io.images import SUFFIXES, images_in
 
 _MARK, _ERRORS, _FIGURE = ".denoised", ".std", ".figure"
@@ -51,7 +52,7 @@ def destinations(
                 Path(f"{stem}{_FIGURE}.png") if figure else None,
             )
         )
-    _check_apart(plan, [*sources, *kept])
+    refuse_clashes(((item.source, path) for item in plan for path in item.outputs()), [*sources, *kept])
     return plan
 
 
@@ -85,15 +86,3 @@ def _image_in(folder: Path | None, source: Path) -> Path:
     # Readers know OME-TIFF by its double suffix.
     cut = name.lower().rfind(".ome.tif") if ".ome.tif" in name.lower() else name.rfind(".")
     return source.parent / f"{name[:cut]}{_MARK}{name[cut:]}"
-
-
-def _check_apart(plan: list[Destination], kept: list[Path]) -> None:
-    def identity(path: Path) -> str:  # some file systems ignore case
-        return os.path.realpath(path).casefold()
-
-    inputs, writers = set(map(identity, kept)), dict[str, Path]()
-    for item in plan:
-        for path in item.outputs():
-            require(identity(path) not in inputs, f"{path}: is an input, and inputs are never replaced")
-            other = writers.setdefault(identity(path), item.source)
-            require(other == item.source, f"{other} and {item.source} would both be written to {path}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpgrid_jax.cli.progress import progress_bar
 from gpgrid_jax.errors import InputError, require, settings_for
-from gpgrid_jax.io.atomic import atomic_write, refuse_existing
+from gpgrid_jax.io.atomic import atomic_write, refuse_clashes, refuse_existing
 from gpgrid_jax.io.slides.batches import Batch, batches_of
 from gpgrid_jax.io.slides.gal import is_gal
 from gpgrid_jax.io.slides.read import read_slide_file
@@ -101,19 +101,12 @@ def describe(file: SlideFile) -> str:
 
 def _outputs(sources: list[Path], report: Path, overwrite: bool) -> dict[Path, Path]:
     """Each source's table, beside the report."""
-
-    def identity(path: Path) -> str:  # some file systems ignore case
-        return os.path.realpath(path).casefold()
-
-    outputs, writers = {}, dict[str, Path]()
+    outputs = {}
     for source in sources:
         name = Path(source.stem if source.suffix.lower() == ".gz" else source.name)
-        output = outputs[source] = report.parent / f"{name.stem if name.suffix[1:].isalpha() else name}.tsv"
-        other = writers.setdefault(identity(output), source)
-        require(other == source, f"{other} and {source} would both be written to {output}")
-    inputs = set(map(identity, sources))
+        outputs[source] = report.parent / f"{name.stem if name.suffix[1:].isalpha() else name}.tsv"
+    refuse_clashes([*outputs.items(), (sources[0], report)], sources)
     for output in (*outputs.values(), report):
-        require(identity(output) not in inputs, f"{output}: is an input, and inputs are never replaced")
         refuse_existing(output, overwrite)
     return outputs
 

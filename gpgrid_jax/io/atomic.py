@@ -3,11 +3,11 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpgrid_jax.errors import InputError
+from gpgrid_jax.errors import InputError, require
 
 
 def refuse_existing(path: Path, overwrite: bool) -> None:
@@ -21,6 +21,20 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
         raise InputError(f"{path}: cannot be written: {folder} is not a folder")
     if not os.access(folder, os.W_OK | os.X_OK):
         raise InputError(f"{path}: cannot be written: {folder} is read-only")
+
+
+def refuse_clashes(writes: Iterable[tuple[Path, Path]], kept: Iterable[Path]) -> None:
+    """Of these (source, output) pairs, none may write over a file to be `kept` or another source's output."""
+
+    def identity(path: Path) -> str:  # some file systems ignore case
+        return os.path.realpath(path).casefold()
+
+    inputs, writers = set(map(identity, kept)), dict[str, Path]()
+    for source, output in writes:
+        place = identity(output)
+        require(place not in inputs, f"{output}: is an input, and inputs are never replaced")
+        other = writers.setdefault(place, source)
+        require(other == source, f"{other} and {source} would both be written to {output}")
 
 
 @contextmanager
