@@ -1,7 +1,7 @@
 """Threads for NumPy and SciPy work, which lets go of the interpreter's lock. Importing this loads no JAX."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -16,6 +16,13 @@ def thread_pool(threads: int | None = None) -> Iterator[ThreadPoolExecutor]:
             yield pool
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def mapping(threaded: bool, threads: int | None = None) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map`, on a `thread_pool` if the work is large enough to repay one."""
+    with thread_pool(threads) as pool:
+        yield pool.map if threaded else map
 
 
 def cores() -> int:

@@ -1,7 +1,6 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -17,7 +16,7 @@ from gpgrid_jax.copula.calibration import Calibration, is_lopsided
 from gpgrid_jax.copula.correlation import Correlation
 from gpgrid_jax.copula.marginals import VALUES_IN_CACHE, Known, Matrix, Smoothed, estimate_marginals
 from gpgrid_jax.errors import require
-from gpgrid_jax.threads import thread_pool
+from gpgrid_jax.threads import mapping
 
 
 class CopulaClassifier(ClassifierMixin, BaseEstimator):
@@ -76,7 +75,7 @@ class CopulaClassifier(ClassifierMixin, BaseEstimator):
                 return Correlation.known(np.asarray(self.correlations, float)[k])
             return Correlation.estimate(self.marginals_[k].evaluate(x[members[k]])[0], self.shrinkage)
 
-        with _mapping(x) as each:
+        with mapping(x.size > VALUES_IN_CACHE) as each:
             if self.marginals is None:
                 self.ranks_, self.marginals_, x = estimate_marginals(x, members, each)
             else:
@@ -92,7 +91,7 @@ class CopulaClassifier(ClassifierMixin, BaseEstimator):
 
     def _plain(self, x: Matrix) -> Float[np.ndarray, "samples classes"]:
         rows = max(128, VALUES_IN_CACHE // x.shape[1])
-        with _mapping(x) as each:
+        with mapping(x.size > VALUES_IN_CACHE) as each:
             return np.vstack(list(each(self._log_likelihood, np.split(x, range(rows, len(x), rows)))))
 
     def _log_likelihood(self, x: Matrix) -> Float[np.ndarray, "samples classes"]:
@@ -138,10 +137,3 @@ class CopulaClassifier(ClassifierMixin, BaseEstimator):
             require(
                 priors.min() >= 0 and 0 < priors.sum() < np.inf, f"priors must be probabilities, not {priors}"
             )
-
-
-@contextmanager
-def _mapping(x: Matrix) -> Iterator[Callable[..., Iterator[Any]]]:
-    """A `map` that uses threads if `x` is large enough to repay them."""
-    with thread_pool() as pool:
-        yield pool.map if x.size > VALUES_IN_CACHE else map

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import reduce
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import fft
 
-from gpgrid_jax.threads import cores, thread_pool
+from gpgrid_jax.threads import cores, mapping
 
 Grid = Float[np.ndarray, "..."]
 
@@ -43,11 +43,10 @@ def corner(band: tuple[int, ...]) -> tuple[slice, ...]:
     return tuple(map(slice, band))
 
 
-@contextmanager
-def over_scales(shape: tuple[int, ...], scales: int) -> Iterator[Callable[..., Iterator[Any]]]:
+def over_scales(shape: tuple[int, ...], scales: int) -> AbstractContextManager[Callable[..., Iterator[Any]]]:
     """A `map` that works on the scales side by side."""
-    with thread_pool(min(scales, cores(), 1 + _PIXELS_AT_ONCE // math.prod(shape))) as pool:
-        yield pool.map if math.prod(shape) > _THREADED_SIZE else map
+    pixels = math.prod(shape)
+    return mapping(pixels > _THREADED_SIZE, min(scales, cores(), 1 + _PIXELS_AT_ONCE // pixels))
 
 
 def fast_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
