@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from gpgrid_jax.gp.evidence import Score
 from gpgrid_jax.gp.linalg import inverse_from, log_determinant, matmul, rounding_floor, whitener
 from gpgrid_jax.gp.optimisers import average_information, promised_gain
+from gpgrid_jax.grid.pieces import compiled
 
 _MOST_STEPS = 30
 _ROUND_SIZE = 128
@@ -52,7 +53,7 @@ def fit_weights(
     return np.exp(best)
 
 
-@jax.jit
+@compiled
 def _step(logs: Array, state: Any, *problem: Array) -> tuple[Array, Any, Array, Array]:
     score = _score(logs, *problem)
     change, state = _OPTIMISER.update(
