@@ -10,9 +10,7 @@ def psnr(
     estimate: Real[np.ndarray, "*shape"], truth: Real[np.ndarray, "*shape"], peak: float = 255.0
 ) -> float:
     """In dB; infinite for a perfect estimate."""
-    mse = _mse(estimate, truth)
-    with np.errstate(divide="ignore"):
-        return float(10 * np.log10(peak**2 / mse)) if mse else np.inf
+    return _decibels(_mse(estimate, truth), peak)
 
 
 def image_scores(
@@ -26,7 +24,13 @@ def image_scores(
     ssim = np.nan
     if min(truth.shape[:2]) >= _SSIM_WINDOW:
         ssim = structural_similarity(*np.atleast_3d(estimate, truth), data_range=peak, channel_axis=-1)
-    return {"mse": float(_mse(estimate, truth)), "psnr": psnr(estimate, truth, peak), "ssim": float(ssim)}
+    mse = _mse(estimate, truth)
+    return {"mse": float(mse), "psnr": _decibels(mse, peak), "ssim": float(ssim)}
+
+
+def _decibels(mse: np.floating, peak: float) -> float:
+    with np.errstate(divide="ignore"):
+        return float(10 * np.log10(peak**2 / mse)) if mse else np.inf
 
 
 def _mse(estimate: Real[np.ndarray, "*shape"], truth: Real[np.ndarray, "*shape"]) -> np.floating:

@@ -64,8 +64,9 @@ def edges(
     except InputError as error:
         raise InputError(f"{image}: {error}") from error
     rebuilt = picture.with_planes(np.stack([reconstruct(each, iterations) for each in found], axis=-1))
-    exact = np.array_equal(rebuilt.planes(), planes)
-    score = None if exact else psnr(rebuilt.planes(), planes, picture.peak)
+    rebuilt_planes = rebuilt.planes()
+    exact = np.array_equal(rebuilt_planes, planes)
+    score = None if exact else psnr(rebuilt_planes, planes, picture.peak)
     density = float(np.mean([each.per_pixel for each in found]))
     summary = {"kind": kind, "scales": scales, "edge_points_per_pixel": density, "psnr_db": score}
 

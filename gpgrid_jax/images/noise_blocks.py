@@ -58,7 +58,9 @@ def sample_blocks(stack: Stack, channels: Iterable[int], binning: int = 1) -> li
         if stack.mask is not None:
             values[gather(stack.mask, channel)] = np.nan
         parts = (values[:, i::binning, j::binning] for i, j in np.ndindex(binning, binning))
-        return reduce(np.add, parts) / binning
+        binned = reduce(np.add, parts)
+        binned /= binning
+        return binned
 
     return [_transform(pixels(channel)) for channel in channels]
 
