@@ -27,3 +27,11 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("reference data is absent")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def on_gpu():
+    """A GPU adds in an order that varies, so only there may equal inputs differ by rounding."""
+    from gpgrid_jax.grid.pieces import on_cpu
+
+    return not on_cpu()

@@ -207,7 +207,7 @@ def test_a_replaced_output_stays_private(gpgrid):
     assert Path("out.png").stat().st_mode & 0o777 == 0o600
 
 
-def test_files_side_by_side_come_out_in_order_and_as_they_do_alone(gpgrid, monkeypatch):
+def test_files_side_by_side_come_out_in_order_and_as_they_do_alone(gpgrid, monkeypatch, on_gpu):
     monkeypatch.setattr("gpgrid_jax.cli.denoise_files._SMALL_FILE", 2000)
     images = {f"{i}.npy": NOISY[: 60 if i == 4 else 10 + i].astype(float) for i in range(9)}
     for name, image in images.items():
@@ -215,7 +215,9 @@ def test_files_side_by_side_come_out_in_order_and_as_they_do_alone(gpgrid, monke
     status, out, _ = gpgrid("denoise", *images, "-o", "out")
     assert status == 0 and [line.split()[0] for line in out.splitlines()] == list(images)
     for name, image in images.items():
-        np.testing.assert_allclose(np.load(f"out/{name}"), gg.denoise(image).denoised, atol=0.01)
+        np.testing.assert_allclose(
+            np.load(f"out/{name}"), gg.denoise(image).denoised, rtol=0, atol=0.01 * on_gpu
+        )
 
 
 def test_every_reference_file_is_denoised_and_unchanged_by_no_noise(gpgrid, shared):

@@ -28,12 +28,12 @@ np.save(sys.argv[1], [gg.denoise(image, method, 1.0).denoised for method in ("gr
 
 
 @pytest.mark.parametrize("method", ["group", "patch_fast", "nl_means"])
-def test_a_new_size_or_level_compiles_nothing(method, caplog):
+def test_a_new_size_or_level_compiles_nothing(method, caplog, on_gpu):
     gg.denoise(RANDOM.normal(size=(40, 40)), method, 1.0)
     jax.config.update("jax_log_compiles", True)  # the context manager would not reach the worker threads
     try:
         with caplog.at_level(logging.WARNING):
-            gg.denoise(RANDOM.normal(size=(17, 151)), method, 2.0)
+            gg.denoise(RANDOM.normal(size=(17, 151) if on_gpu else (33, 171)), method, 2.0)
             jax.jit(lambda x: x + 1)(1.0)
     finally:
         jax.config.update("jax_log_compiles", False)

@@ -1,7 +1,5 @@
 """`denoise` on the arrays that users bring."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,8 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpgrid_jax as gg
 
 METHODS = ["group", "patch_fast", "nl_means", "gaussian", "mean", "median"]
-
-assert_same = partial(assert_allclose, atol=2e-3)  # a GPU adds in an order that varies
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -32,14 +28,14 @@ def test_constant_and_empty_images_come_back(method, level):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_missing_pixels_stay_missing_unless_filled(method, random):
+def test_missing_pixels_stay_missing_unless_filled(method, random, on_gpu):
     noisy = 50 + random.normal(size=(40, 40))
     mask = random.random(noisy.shape) < 0.05
     mask[10:25, 10:30] = True
     result = gg.denoise(np.where(mask, 1e30, noisy), method, 1.0, mask=mask).denoised
     assert_array_equal(np.isnan(result), mask)
-    assert_same(gg.denoise(np.where(mask, np.nan, noisy), method, 1.0).denoised, result)
-    assert_same(gg.denoise(np.ma.array(noisy, mask=mask), method, 1.0).denoised, result)
+    for same in (np.where(mask, np.nan, noisy), np.ma.array(noisy, mask=mask)):
+        assert_allclose(gg.denoise(same, method, 1.0).denoised, result, rtol=0, atol=2e-3 * on_gpu)
     assert_allclose(gg.denoise(noisy, method, 1.0, mask=mask, fill=True).denoised, 50, atol=4)
 
 
@@ -60,20 +56,22 @@ def test_zero_noise_returns_any_type_exactly(dtype, random):
         assert_array_equal(gg.denoise(image, method, 0).denoised, image)
 
 
-def test_the_input_is_left_alone_and_the_channel_axis_does_not_matter(astronaut, random):
+def test_the_input_is_left_alone_and_the_channel_axis_does_not_matter(astronaut, random, on_gpu):
     noisy = (astronaut[:40, :50] + 9 * random.normal(size=(40, 50, 3))).astype(np.float32)
     noisy.flags.writeable = False
     last = gg.denoise(noisy, channel_axis=-1)
-    assert_same(
-        gg.denoise(noisy.transpose(2, 0, 1), channel_axis=0).denoised.transpose(1, 2, 0), last.denoised
+    assert_allclose(
+        gg.denoise(noisy.transpose(2, 0, 1), channel_axis=0).denoised.transpose(1, 2, 0),
+        last.denoised,
+        atol=2e-3 * on_gpu,
     )
     assert last.denoised.dtype == np.float32 and last.noise_std.shape == (3,)
 
 
-def test_a_stack_is_denoised_plane_by_plane(random):
+def test_a_stack_is_denoised_plane_by_plane(random, on_gpu):
     stack, seen = random.normal(size=(2, 5, 30, 30)), []
     result = gg.denoise(stack, noise_std=1, progress=lambda done, total: seen.append(done / total))
-    assert_same(result.denoised[1, 3], gg.denoise(stack[1, 3], noise_std=1).denoised)
+    assert_allclose(result.denoised[1, 3], gg.denoise(stack[1, 3], noise_std=1).denoised, atol=2e-3 * on_gpu)
     assert seen == sorted(seen) and seen[-1] == pytest.approx(1)
 
 

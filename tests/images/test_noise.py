@@ -108,11 +108,11 @@ def test_a_region_that_shows_no_noise_is_refused(value, cause, random):
         gg.estimate_noise(image, region=(0, 0, 20, 20))
 
 
-def test_strength_scales_the_level(camera):
+def test_strength_scales_the_level(camera, on_gpu):
     assert_allclose(
         gg.denoise(camera, noise_std=4, strength=2).denoised,
         gg.denoise(camera, noise_std=8).denoised,
-        atol=0.05,
+        atol=0.05 * on_gpu,
     )
 
 
