@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks._sweeps import sweep_case
 from benchmarks.harness import Case
 from gpgrid_jax.slides import artificial_artefact, artificial_slides, detrend, scores
 
@@ -102,12 +103,6 @@ def wide_table(peer):
     return run, lambda values: f"largest error {np.abs(values - table[:, 1:]).max():.0e}"
 
 
-def sweep():
-    from benchmarks._sweeps import sweep_case  # it loads JAX, which would count towards every row's memory
-
-    return sweep_case("task=detrend", "method=multiscale,str,median").prepare()
-
-
 def cases(data):
     with_r = shutil.which("Rscript") is not None
     for job, *problem in [
@@ -137,4 +132,4 @@ def cases(data):
             yield Case(job, "Rscript with loess", partial(from_files, True, *problem), peer=True, repeats=1)
     yield Case("table: 20,000 x 500", "read_sheet", partial(wide_table, False))
     yield Case("table: 20,000 x 500", "pandas", partial(wide_table, True), peer=True)
-    yield Case("gpgrid-sweep", "multiscale, str and median", sweep, repeats=1)
+    yield sweep_case("task=detrend", "method=multiscale,str,median")
