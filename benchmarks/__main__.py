@@ -24,7 +24,9 @@ def main():
         chosen = [
             (index, case)
             for index, case in enumerate(cases_of(suite, options.data))
-            if options.only in case.job and not (options.no_peers and case.peer)
+            if options.only in case.job
+            and (options.only or not case.on_request)
+            and not (options.no_peers and case.peer)
         ]
         for job, members in itertools.groupby(chosen, key=lambda pair: pair[1].job):
             rows = [(case, measure(suite, options.data, index)) for index, case in members]

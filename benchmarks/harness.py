@@ -19,6 +19,7 @@ class Case:
 
     `prepare()` is not timed. It returns `(run, score)`: `run()` does the work and waits for it, and
     `score(result)` gives the quality as text. A case that does only part of the job gives that `share` of it.
+    One that takes over ten minutes is run only `on_request`, that is, when `--only` names it.
     """
 
     job: str
@@ -27,6 +28,7 @@ class Case:
     peer: bool = False
     repeats: int = 3
     share: float = 1.0
+    on_request: bool = False
 
 
 def command(folder, program, *arguments):
