@@ -56,5 +56,5 @@ def parse_number(cell: str, mark: str | None) -> float:
 
 
 def _possible_marks(cell: str) -> str:
-    cell = cell.translate(_TIDY).strip()
-    return "".join(mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(cell))
+    cell = (cell if cell.isascii() else cell.translate(_TIDY)).strip()
+    return "." * bool(_WITH_MARK["."].fullmatch(cell)) + "," * bool(_WITH_MARK[","].fullmatch(cell))

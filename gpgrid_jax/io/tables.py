@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import charset_normalizer
@@ -26,6 +26,7 @@ MAX_BYTES = 2**30
 MAX_CELLS = 150_000_000
 _PIECE = 2**22
 _SAMPLE_ROWS = 200
+_ROWS_AT_ONCE = 128
 _MANY_NUMBERS = 500_000
 _MISSING_AS_WRITTEN = ["NaN", *(form for word in MISSING for form in (word, word.upper(), word.title()))]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -48,8 +49,16 @@ class Table:
 
     def find(self, *names: str) -> int | None:
         """The column with the first of `names` that is present, whatever its case, spaces and punctuation."""
-        keys = [name_key(name) for name in self.names]
-        return next((keys.index(key) for key in map(name_key, names) if key in keys), None)
+        return next((self._keys.index(key) for key in map(name_key, names) if key in self._keys), None)
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return [name_key(name) for name in self.names]
+
+    @cached_property
+    def _mark(self) -> str | None:
+        """Other cells of the file can settle what 1,234 means."""
+        return decimal_mark(self.cells[-1 - 2000 // len(self.names) :])
 
     def text(self, columns: int | slice | list[int]) -> np.ndarray:
         """Cells without the spaces around them."""
@@ -65,8 +74,7 @@ class Table:
         chosen = np.arange(len(self.names))[columns]
         count, shape = len(self.cells) * chosen.size, (len(self.cells), *chosen.shape)
         sample = self.cells[:: 1 + count // 1000, columns]
-        # Other cells of the file can settle what 1,234 means.
-        mark = decimal_mark(sample) or decimal_mark(self.cells[-1 - 2000 // len(self.names) :])
+        mark = decimal_mark(sample) or self._mark
         values, pointed = None, mark is None and (np.strings.find(sample, ".") >= 0).any()
         with suppress(ValueError):  # plain numbers are read all at once
             if count > _MANY_NUMBERS and not np.isin(np.strings.lower(sample), ("true", "false")).any():
@@ -115,7 +123,8 @@ class Sheet:
 
     def find_row(self, test: Callable[[list[str]], bool]) -> int | None:
         """The first row that passes `test`, among those that could be a header."""
-        return next((n for n, row in enumerate(self.cells[: 5 * _SAMPLE_ROWS].tolist()) if test(row)), None)
+        rows = self.cells[: 5 * _SAMPLE_ROWS]
+        return next((n for n in range(len(rows)) if test(rows[n].tolist())), None)
 
     def table(self, header: int | None, start: int | None = None, stop: int | None = None) -> Table:
         """Rows `start:stop` (by default all below `header`), named by row `header`, or V1, V2... if None."""
@@ -211,7 +220,8 @@ def _sheet(path: Path, text: str, separator: str = "") -> Sheet:
             for row in quoted.sub(lambda match: match[0].replace("\n", "\r"), text).split("\n")
         ]
         lines = np.cumsum([1] + [1 + row.count("\n") for row in rows[:-1]])
-    kept = [number for number, row in enumerate(bare) if row.strip(separator + " \t")]
+    blank = separator + " \t"
+    kept = [number for number, row in enumerate(bare) if row.strip(blank)]
     require(kept, f"{path}: is empty")
     rows = [rows[number].strip() if separator == " " else rows[number] for number in kept]
     widths = np.array(
@@ -229,12 +239,22 @@ def safe_rows(cells: Cells) -> list[str]:
     """Each row as a line of a tab-separated file, without its end: quoted where needed, and as text."""
     tabbed = cells.separator == "\t"
     lines = [row.replace(cells.separator, "\t") for row in cells.rows]
-    odd = [
-        number
-        for number, (row, line) in enumerate(zip(cells.rows, lines, strict=True))
-        if line.count("\t") != cells.width - 1 or '"' in row or (not tabbed and (" " in row or "\t" in row))
-        or (("-" in row or "+" in row or "=" in row or "@" in row) and _RISKY("\t" + line))
-    ]  # fmt: skip
+
+    def plain(row: str) -> bool:
+        return not (
+            '"' in row or (not tabbed and (" " in row or "\t" in row))
+            or (("-" in row or "+" in row or "=" in row or "@" in row)
+                and _RISKY("\t" + row.replace(cells.separator, "\t")))
+        )  # fmt: skip
+
+    odd = []
+    for start in range(0, len(lines), _ROWS_AT_ONCE):  # most files pass many rows at a time
+        rows = cells.rows[start : start + _ROWS_AT_ONCE]
+        tabs = list(map(str.count, lines[start : start + _ROWS_AT_ONCE], itertools.repeat("\t")))
+        if set(tabs) != {cells.width - 1} or not plain(cells.separator.join(rows)):
+            odd += [start + n for n, row in enumerate(rows) if tabs[n] != cells.width - 1 or not plain(row)]
+    if not odd:
+        return lines
     rewritten = Cells.of(as_text(replace(cells, rows=[cells.rows[number] for number in odd])[:]))
     for number, line in zip(odd, rewritten.rows, strict=True):
         lines[number] = line

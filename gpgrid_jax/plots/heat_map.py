@@ -23,8 +23,8 @@ def heat_map(grid: Grid, reach: float, marked: np.ndarray | None = None) -> str:
         int(np.ceil(np.sqrt(grid.size / _MOST_CELLS))) | 1
     )  # odd, or it could land on a checkerboard's holes only
     shown = _fill_checkerboard(np.where(np.isfinite(grid), grid, np.nan))
-    levels = np.rint((np.clip(shown / reach, -1, 1) + 1) / 2 * (_LEVELS - 1))
-    levels = np.nan_to_num(levels, nan=_LEVELS).astype(np.uint8)
+    levels = np.rint(((shown / reach).clip(-1, 1) + 1) / 2 * (_LEVELS - 1))
+    levels = np.fmin(levels, _LEVELS).astype(np.uint8)  # NaN gets the colour after the ramp's
     if marked is not None:
         levels[marked] = _LEVELS + 1
     image = Image.fromarray(np.ascontiguousarray(levels[::step, ::step]))
@@ -37,6 +37,6 @@ def heat_map(grid: Grid, reach: float, marked: np.ndarray | None = None) -> str:
 def _fill_checkerboard(grid: Grid) -> Grid:
     """On a hexagonal lattice each spot is drawn two cells wide."""
     present = ~np.isnan(grid)
-    if 4 * np.sum(present[:, 1:] & present[:, :-1]) > present.sum():
+    if 4 * np.count_nonzero(present[:, 1:] & present[:, :-1]) > np.count_nonzero(present):
         return grid
     return np.where(present, grid, np.pad(grid, ((0, 0), (1, 0)), constant_values=np.nan)[:, :-1])

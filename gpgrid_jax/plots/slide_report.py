@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int
 from gpgrid_jax.plots.heat_map import COLOURS, heat_map
 from gpgrid_jax.slides.api import Detrended
 from gpgrid_jax.slides.problem import Grid, SlideStack
-from gpgrid_jax.slides.robust import spread
+from gpgrid_jax.slides.robust import median_of, spread
 from gpgrid_jax.slides.scores import copy_spread, z_prime
 from gpgrid_jax.slides.together import correlations, design_groups
 
@@ -150,17 +150,20 @@ def _agreement(slides: SlideStack, groups: Int[np.ndarray, " slides"]) -> list[f
 
 def _maps(quantity: str, corrected: Grid, trend: Grid, exclude: np.ndarray, lost: np.ndarray) -> Maps:
     raw, fitted = corrected + trend, ~exclude & ~np.isnan(corrected)
-    centre = np.median(raw[fitted])
-    reach = 3 * spread(raw[fitted]) or 1.0
+    centre, reach = median_of(raw[fitted]), 3 * spread(raw[fitted]) or 1.0
+    before, after = raw[fitted].var(), corrected[fitted].var()
+    sizes = np.sort(np.abs(trend[fitted]))
+    # Quantiles, at a tenth of the cost of a call to `np.quantile`.
+    high, highest = np.interp([0.995, 0.998], np.linspace(0, 1, len(sizes)), sizes).tolist()
     # The trend has its own colours, but a negligible one must still look negligible.
-    trend_reach = max(float(np.quantile(np.abs(trend[fitted]), 0.995)), reach / 10)
+    trend_reach = max(high, reach / 10)
     panels = [
         ("Raw", heat_map(raw - centre, reach), reach),
         ("Trend", heat_map(trend, trend_reach), trend_reach),
         ("Corrected", heat_map(corrected - centre, reach, lost), reach),
     ]
-    share = 1 - corrected[fitted].var() / raw[fitted].var() if raw[fitted].var() else 0.0
-    peak = float(np.quantile(np.abs(trend[fitted]), 0.998) / (corrected[fitted].std() or 1.0))
+    share = 1 - after / before if before else 0.0
+    peak = highest / (float(after) ** 0.5 or 1.0)
     return Maps(quantity, panels, float(trend[fitted].std()), max(float(share), 0.0), peak)
 
 

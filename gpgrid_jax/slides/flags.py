@@ -23,9 +23,11 @@ def saturated(values: Grid) -> Bool[np.ndarray, "rows cols"]:
 
 def obliterated(values: Grid, trend: Grid, noise_std: float) -> Bool[np.ndarray, "rows cols"]:
     """Patches of 3 x 3 spots or more where a strong artefact has left the probes no differences."""
+    if not (strong := np.abs(trend) > 2 * noise_std).any():
+        return strong
     highest = ndimage.maximum_filter(np.nan_to_num(values, nan=-np.inf), 3)
     lowest = ndimage.minimum_filter(np.nan_to_num(values, nan=np.inf), 3)
     present = ~np.isnan(values)
     crowded = ndimage.uniform_filter(present.astype(np.float32), 3) > 0.5
-    flat = crowded & (highest - lowest < 0.2 * noise_std) & (np.abs(trend) > 2 * noise_std)
+    flat = crowded & (highest - lowest < 0.2 * noise_std) & strong
     return ndimage.maximum_filter(flat, 3) & present

@@ -38,9 +38,10 @@ def is_plate(shape: tuple[int, ...]) -> bool:
 
 def codes_of(keys: np.ndarray) -> Int[np.ndarray, " spots"]:
     """Number the distinct rows of `keys` in sorted order; much quicker than `np.unique` along an axis."""
-    order = np.lexsort(keys.T[::-1])
-    codes = np.empty(len(keys), int)
-    codes[order] = np.concatenate([[0], np.cumsum((keys[order[1:]] != keys[order[:-1]]).any(1))])
+    codes = np.zeros(len(keys), int)
+    if columns := [column for column in keys.T[::-1] if (column != column[:1]).any()]:
+        order = np.lexsort(columns)
+        codes[order[1:]] = np.any([np.diff(column[order]) != 0 for column in columns], axis=0).cumsum()
     return codes
 
 

@@ -24,6 +24,8 @@ def spread(values: Float[np.ndarray, "*shape"]) -> float:
 def median_of(layers: Float[np.ndarray, "layers *shape"]) -> Float[np.ndarray, "*shape"]:
     """The median over the first axis without NaN; unlike `np.nanmedian`, quick and silent if all are NaN."""
     ordered = np.sort(layers, axis=0)
+    if not np.isnan(ordered[-1]).any():
+        return (ordered[(len(layers) - 1) // 2] + ordered[len(layers) // 2]) / 2
     count = (~np.isnan(layers)).sum(axis=0, keepdims=True)
     low, high = (np.take_along_axis(ordered, at, 0)[0] for at in (np.maximum(count - 1, 0) // 2, count // 2))
     return (low + high) / 2

@@ -1,6 +1,7 @@
 """Put the slides of many files on shared grids, matched by position and never by row order."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,22 +86,27 @@ class _Spots:
     """An image's kind of values, and hashes of its positions, without and with their probes."""
 
     def __init__(self, image: Image) -> None:
-        positions, keys = image.slide.positions, image.keys().T.tolist()
+        positions = image.slide.positions
         measurement = image.measurement() if image.slide.is_plate else ""
         referenced = bool(image.file.marks.reference[image.slide.rows].any())
         self.kind = image.linear(), positions.points is None, positions.wells, measurement, referenced
-        self.places = set(map(hash, zip(*keys, strict=True)))
-        self.probes = set(map(hash, zip(*keys, image.probes(), strict=True)))
+        self.image = image
+
+    @cached_property
+    def hashes(self) -> tuple[set[int], set[int]]:
+        keys = self.image.keys().T.tolist()
+        return set(map(hash, zip(*keys, strict=True))), set(map(hash, zip(*keys, self.image.probes(), strict=True)))
 
     def alike(self, other: "_Spots") -> bool:
         """Whether they have one kind of values, at mostly the same positions, and the same probes there."""
-        least = _LEAST_OVERLAP * max(len(self.places), len(other.places))
-        agreeing = len(self.probes & other.probes) / _LEAST_AGREEMENT
-        return (
-            self.kind == other.kind
-            and agreeing > least
-            and least <= len(self.places & other.places) < agreeing
-        )
+        if self.kind != other.kind:
+            return False
+        if np.array_equal(self.image.keys(), other.image.keys()) and self.image.probes() == other.image.probes():
+            return True
+        (places, probes), (other_places, other_probes) = self.hashes, other.hashes
+        least = _LEAST_OVERLAP * max(len(places), len(other_places))
+        agreeing = len(probes & other_probes) / _LEAST_AGREEMENT
+        return agreeing > least and least <= len(places & other_places) < agreeing
 
 
 def batches_of(files: list[SlideFile]) -> list[Batch]:

@@ -75,8 +75,8 @@ class Slide(NamedTuple):
     @property
     def is_plate(self) -> bool:
         block, within = self.positions.block, self.positions.within
-        alone = not np.ptp(block, axis=0).any()
-        return alone and (self.positions.wells or is_plate(tuple(np.ptp(within, axis=0) + 1)))
+        alone = bool((block == block[0]).all())
+        return alone and (self.positions.wells or is_plate(tuple(np.ptp(axis) + 1 for axis in within.T)))
 
 
 @dataclass(frozen=True, eq=False)
