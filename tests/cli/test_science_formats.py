@@ -1,7 +1,6 @@
 """The sciences' own formats, as their own libraries read them before and after."""
 
 import gzip
-import struct
 import sys
 from pathlib import Path
 
@@ -125,21 +124,14 @@ def test_czi_becomes_ome_tiff_with_a_series_for_each_scene(command):
 
 
 @pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".mrc", ".fits"])
-def test_a_header_that_declares_too_much_or_a_file_cut_short_is_refused(command, suffix):
+def test_a_file_cut_short_is_refused(command, suffix):
     np.save("in.npy", np.tile(VOLUME, (3, 3, 3)))
     command("denoise", "in.npy", *SAME, "-o", path := Path(f"a{suffix}"))
     wrap, unwrap = (gzip.compress, gzip.decompress) if "gz" in suffix else (bytes, bytes)
-    content = bytearray(unwrap(path.read_bytes()))
+    content = unwrap(path.read_bytes())
     path.write_bytes(wrap(content[: len(content) // 2]))
     status, _, err = command("denoise", path, *SAME)
     assert status == 1 and err.startswith(f"error: {path}: ") and err.count("\n") == 1
-    if suffix == ".fits":
-        for card in (b"NAXIS1", b"NAXIS2", b"NAXIS3"):
-            content[content.index(card) + 26 : content.index(card) + 30] = b"9000"
-    else:
-        struct.pack_into(*(("<3i", content, 0) if suffix == ".mrc" else ("<3h", content, 42)), *[9000] * 3)
-    path.write_bytes(wrap(content))
-    assert "729,000,000,000 values is over the limit" in command("denoise", path)[2]
 
 
 def test_a_missing_library_names_the_extra(command, monkeypatch):

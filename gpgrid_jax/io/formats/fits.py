@@ -10,7 +10,7 @@ import numpy as np
 from astropy.io import fits
 
 from gpgrid_jax.errors import require
-from gpgrid_jax.io.formats.streams import compressed, uncompressed
+from gpgrid_jax.io.formats.streams import check_held, compressed, uncompressed
 from gpgrid_jax.io.picture import ImageFile, Picture, check_size
 
 # The names that observatories give to extensions which describe an image and are not one.
@@ -19,6 +19,8 @@ _ANCILLARY = re.compile(
     r"|BPM|CON|CTX|SAMP|TIME|EXP\w*|AREA|PSF|WAVE\w*|SEG\w*|WCSDVARR|D2IMARR)($|[^A-Z])"
 )
 _STORAGE = ("BSCALE", "BZERO", "BLANK", "DATAMIN", "DATAMAX", "CHECKSUM", "DATASUM")
+
+_MOST_AXES, _RECORD = 999, 2880
 
 
 class _Place(NamedTuple):
@@ -29,15 +31,9 @@ class _Place(NamedTuple):
 
 
 def read(path: Path) -> ImageFile:
+    _check_headers(path)
     with uncompressed(path) as file, fits.open(file, do_not_scale_image_data=True, memmap=False) as source:
-        units, values = [], 0
-        for unit in source:  # each header is read only when it is asked for
-            image = unit.is_image and len(unit.shape) > 1
-            if size := math.prod(unit.shape) if image else unit.size:
-                values += size
-                rows, columns = unit.shape[-2:] if image else (1, 1)
-                check_size(rows, columns, values)
-            units.append(unit)
+        units = list(source)
         images = [
             n for n, unit in enumerate(units) if unit.is_image and len(unit.shape) > 1 and all(unit.shape)
         ]
@@ -46,6 +42,31 @@ def read(path: Path) -> ImageFile:
         for unit in units:
             _ = unit.data  # loads it while the file is open
     return ImageFile(tuple(_picture(_Place(units, number)) for number in images))
+
+
+def _check_headers(path: Path) -> None:
+    """Astropy loops over as many axes and columns as a header declares, so the headers are checked first."""
+    with uncompressed(path) as file:
+        values = 0
+        while file.read(8) in (b"SIMPLE  ", b"XTENSION"):
+            file.seek(-8, io.SEEK_CUR)
+            header = fits.Header.fromfile(file)
+            for key in ("NAXIS", "ZNAXIS", "TFIELDS"):
+                require(header.get(key, 0) <= _MOST_AXES, f"{key} is over FITS's limit of {_MOST_AXES}")
+            lengths, tiled = (
+                [header[f"{key}{n + 1}"] for n in range(header.get(key, 0))] for key in ("NAXIS", "ZNAXIS")
+            )
+            grouped = header.get("GROUPS") is True  # then the first length is 0, and stands for nothing
+            count = header.get("GCOUNT", 1) * (header.get("PCOUNT", 0) + math.prod(lengths[grouped:] or [0]))
+            shape = tiled or ([] if "TFIELDS" in header or grouped else lengths)
+            if size := math.prod(shape) if shape else count:
+                values += size
+                columns, rows = shape[:2] if len(shape) > 1 else (1, 1)
+                check_size(rows, columns, values)
+            require(count >= 0, "is damaged: a header declares a negative size")
+            end = file.tell() + count * abs(header["BITPIX"]) // 8
+            check_held(path, end)
+            file.seek(end + -end % _RECORD)
 
 
 def _picture(place: _Place) -> Picture:

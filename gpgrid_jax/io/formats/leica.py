@@ -8,11 +8,12 @@ import liffile
 from gpgrid_jax.errors import require
 from gpgrid_jax.io.calibration import Calibration
 from gpgrid_jax.io.formats.microscopes import check_sizes, pictures
+from gpgrid_jax.io.formats.streams import uncompressed
 from gpgrid_jax.io.picture import ImageFile
 
 
 def read(path: Path) -> ImageFile:
-    with liffile.LifFile(path) as source:
+    with uncompressed(path) as file, liffile.LifFile(file) as source:
         images = list(source.images)
         require(not any(image.is_flim for image in images), "holds raw FLIM data, which is not read")
         check_sizes(image.sizes for image in images)

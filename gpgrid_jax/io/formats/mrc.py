@@ -11,6 +11,7 @@ from mrcfile import utils
 
 from gpgrid_jax.errors import require
 from gpgrid_jax.io.calibration import Calibration
+from gpgrid_jax.io.formats.streams import check_held, uncompressed
 from gpgrid_jax.io.picture import ImageFile, Picture, check_size
 
 _ANGSTROMS = 1e4  # in a micrometre
@@ -18,12 +19,16 @@ _LABELS, _LABEL_LENGTH = 10, 80
 
 
 def read(path: Path) -> ImageFile:
+    with uncompressed(path) as file:
+        check_held(path, _extended_bytes(file.read(1024)))
     # Microscopes' own programs often leave out the format's mark, which only a permissive reader overlooks.
     with mrcfile.open(path, permissive=True, header_only=True) as source:
         header = source.header
-        check_size(int(header.ny), int(header.nx), math.prod(map(int, (header.nx, header.ny, header.nz))))
+        values = math.prod(map(int, (header.nx, header.ny, header.nz)))
+        check_size(int(header.ny), int(header.nx), values)
         dtype = utils.data_dtype_from_header(header)
         require(dtype.kind in "iuf", f"holds {dtype} values, not real numbers")
+        check_held(path, int(header.nsymbt) + values * dtype.itemsize)
     with mrcfile.open(path, permissive=True) as source:
         require(source.data is not None, "is cut short")
         stored, extended = source.data.astype(dtype.newbyteorder("=")), source.extended_header.copy()
@@ -33,6 +38,13 @@ def read(path: Path) -> ImageFile:
     spacing = {axis: sizes[(n - 1) % 3] / _ANGSTROMS for axis, n in zip("XYZ", directions, strict=True)}
     calibration = Calibration.of({axis: size for axis, size in spacing.items() if axis in axes})
     return ImageFile((Picture(stored, axes, calibration=calibration, native=(header.copy(), extended)),))
+
+
+def _extended_bytes(header: bytes) -> int:
+    """What mrcfile would reserve on opening. The mode shows the byte order, or if it is 0, the stamp does."""
+    mode = header[12:16]
+    big = mode[0] == 0 if any(mode) else header[212:213] == b"\x11"
+    return int.from_bytes(header[92:96], "big" if big else "little", signed=True)
 
 
 def write(image: ImageFile, file: BinaryIO, suffix: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpgrid_jax.errors import require
 from gpgrid_jax.io.calibration import Calibration, in_standard_units
-from gpgrid_jax.io.formats.streams import compressed, uncompressed
+from gpgrid_jax.io.formats.streams import check_held, compressed, uncompressed
 from gpgrid_jax.io.picture import ImageFile, Picture, check_size
 
 _AXES = "XYZTCQQ"
@@ -25,6 +25,7 @@ def read(path: Path) -> ImageFile:
         check_size(shape[1], shape[0], math.prod(map(int, shape)))
         dtype = source.get_data_dtype()
         require(dtype.kind in "iuf", f"holds {dtype} values, not real numbers")
+        check_held(path, int(source.dataobj.offset) + math.prod(map(int, shape)) * dtype.itemsize)
         stored = np.array(source.dataobj.get_unscaled(), dtype.newbyteorder("=")).reshape(shape).T
     space, time = source.header.get_xyzt_units()
     spacing = {

@@ -6,11 +6,12 @@ import nd2
 
 from gpgrid_jax.io.calibration import Calibration
 from gpgrid_jax.io.formats.microscopes import check_sizes, pictures
+from gpgrid_jax.io.formats.streams import uncompressed
 from gpgrid_jax.io.picture import ImageFile
 
 
 def read(path: Path) -> ImageFile:
-    with path.open("rb") as file, nd2.ND2File(file) as source:
+    with uncompressed(path) as file, nd2.ND2File(file) as source:
         check_sizes([source.sizes])
         channels = getattr(source.metadata, "channels", None) or []
         known = channels[0].volume.axesCalibrated if channels else (False,) * 3

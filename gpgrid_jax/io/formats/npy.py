@@ -1,11 +1,13 @@
 """NumPy's own files."""
 
+import math
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from gpgrid_jax.errors import require
+from gpgrid_jax.io.formats.streams import check_held, uncompressed
 from gpgrid_jax.io.picture import ImageFile, Picture, check_size
 
 
@@ -14,7 +16,7 @@ def read(path: Path, channel_axis: int | None, named: str | None) -> ImageFile:
 
     A single axis is one row.
     """
-    with path.open("rb") as file:
+    with uncompressed(path) as file:
         first_version = np.lib.format.read_magic(file) == (1, 0)
         read_header = (
             np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
@@ -23,7 +25,8 @@ def read(path: Path, channel_axis: int | None, named: str | None) -> ImageFile:
     require(dtype.kind in "biuf", f"holds {dtype} values; only real numbers can be denoised")
     padded = (1,) * (2 - len(shape)) + shape
     axes = _axes(padded, channel_axis) if named is None or len(shape) < 2 else _named_axes(shape, named)
-    check_size(padded[axes.index("Y")], padded[axes.index("X")], int(np.prod(padded, dtype=object)))
+    check_size(padded[axes.index("Y")], padded[axes.index("X")], math.prod(padded))
+    check_held(path, math.prod(padded) * dtype.itemsize)
     values = np.load(path).astype(dtype.newbyteorder("="), copy=False).reshape(padded)
     colour = axes[-1] == "S" and padded[-1] == 3
     return ImageFile((Picture(values, axes, "RGB" if colour else "grey", native=len(shape)),))

@@ -10,8 +10,10 @@ import zarr
 
 from gpgrid_jax.errors import require
 from gpgrid_jax.io.calibration import Calibration, in_standard_units
-from gpgrid_jax.io.picture import ImageFile, Picture, check_size
+from gpgrid_jax.io.picture import MAX_VALUES, ImageFile, Picture, check_size
 
+MAX_STORE_VALUES = 10**13
+_MANY_CHUNKS, _SMALL_CHUNK = 2**20, 256
 _CHUNK = {"z": 32, "y": 256, "x": 256}
 _TYPES = {"t": "time", "c": "channel"}
 
@@ -33,8 +35,27 @@ def pyramids(path: Path) -> list[Pyramid]:
     for level in (level for pyramid in found for level in pyramid.levels):
         require(level.dtype.kind in "biuf", f"holds {level.dtype} values, not real numbers")
         require(level.ndim > 1, "holds an array with fewer than two axes")
-        check_size(1, 1, min(level.size, math.prod(level.chunks)))  # a chunk is decoded whole
+        _check_chunks(level)
+    values = sum(pyramid.levels[0].size for pyramid in found)
+    require(
+        values <= MAX_STORE_VALUES, f"{values:,} values is over the limit of {MAX_STORE_VALUES:,} a store"
+    )
     return found
+
+
+def _check_chunks(array: Any) -> None:
+    """A chunk is decoded whole, however small the array, and each one costs time and a place in an index."""
+    each = math.prod(array.chunks)
+    require(array.size > 0, "holds no pixels")
+    require(each <= MAX_VALUES, f"{each:,} values is over the limit of {MAX_VALUES:,} a chunk")
+    in_shard = math.prod(array.shards or array.chunks) // each
+    require(in_shard <= _MANY_CHUNKS, f"{in_shard:,} chunks is over the limit of {_MANY_CHUNKS:,} a shard")
+    along = max(-(-length // chunk) for length, chunk in zip(array.shape, array.chunks, strict=True))
+    require(along <= _MANY_CHUNKS, f"{along:,} chunks is over the limit of {_MANY_CHUNKS:,} an axis")
+    require(
+        each >= _SMALL_CHUNK or array.size <= _MANY_CHUNKS * each,
+        f"{array.size // each:,} chunks of under {_SMALL_CHUNK} values is over the limit of {_MANY_CHUNKS:,}",
+    )
 
 
 def _pyramids_in(node: Any) -> Iterator[Pyramid]:

@@ -1,5 +1,6 @@
 """Zeiss's CZI, through pylibCZIrw, which joins a mosaic's tiles."""
 
+import math
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -9,7 +10,10 @@ from pylibCZIrw import czi
 
 from gpgrid_jax.io.calibration import Calibration
 from gpgrid_jax.io.formats.microscopes import check_sizes, pictures
+from gpgrid_jax.io.formats.streams import check_held
 from gpgrid_jax.io.picture import ImageFile, Picture
+
+_ENTRY_BYTES = 32  # the least that a plane takes in the directory
 
 
 def read(path: Path) -> ImageFile:
@@ -22,6 +26,7 @@ def read(path: Path) -> ImageFile:
             None: source.total_bounding_rectangle_no_pyramid
         }
         check_sizes(planes | {"Y": area.h, "X": area.w} for area in scenes.values())
+        check_held(path, _ENTRY_BYTES * math.prod(planes.values()))
         calibration = _calibration(ElementTree.fromstring(source.raw_metadata))
         return ImageFile(
             tuple(_scene(source, planes, scene, area, calibration) for scene, area in scenes.items())

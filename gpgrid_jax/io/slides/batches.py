@@ -95,13 +95,18 @@ class _Spots:
     @cached_property
     def hashes(self) -> tuple[set[int], set[int]]:
         keys = self.image.keys().T.tolist()
-        return set(map(hash, zip(*keys, strict=True))), set(map(hash, zip(*keys, self.image.probes(), strict=True)))
+        return set(map(hash, zip(*keys, strict=True))), set(
+            map(hash, zip(*keys, self.image.probes(), strict=True))
+        )
 
     def alike(self, other: "_Spots") -> bool:
         """Whether they have one kind of values, at mostly the same positions, and the same probes there."""
         if self.kind != other.kind:
             return False
-        if np.array_equal(self.image.keys(), other.image.keys()) and self.image.probes() == other.image.probes():
+        if (
+            np.array_equal(self.image.keys(), other.image.keys())
+            and self.image.probes() == other.image.probes()
+        ):
             return True
         (places, probes), (other_places, other_probes) = self.hashes, other.hashes
         least = _LEAST_OVERLAP * max(len(places), len(other_places))
