@@ -62,7 +62,9 @@ def factorise_each(matrices: jax.Array, direct: Callable[..., Any], blocked: Cal
 
     def on_accelerator(batch: jax.Array) -> jax.Array:
         # Small matrices come in thousands, where a GPU's batched solve is far slower above 32 rows.
-        return blocked(on_accelerator, batch) if 32 < batch.shape[-1] <= 128 else direct(batch)
+        # In large ones, products run several times faster than solves.
+        size = batch.shape[-1]
+        return blocked(on_accelerator, batch) if 32 < size <= 128 or size > 320 else direct(batch)
 
     # JAX's batched LAPACK waits on XLA's thread pool from inside it, and hangs when calls overlap.
     one_by_one = jnp.vectorize(sequential_vmap(direct), signature="(n,n)->(n,n)")

@@ -43,7 +43,7 @@ class Blocks(NamedTuple):
 
     def score(self, build: Build, parameters: Float[Array, " p"], prepared: Any) -> Score:
         scores = jax.vmap(lambda block: Exact().score(build, parameters, block))(prepared)
-        return Score(*(part.sum(0) for part in scores))
+        return Score(*(part.sum(0) for part in scores[:3]))
 
 
 class Nystrom(NamedTuple):

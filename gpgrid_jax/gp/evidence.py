@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from gpgrid_jax.gp.linalg import matmul
 from gpgrid_jax.gp.model import Data, Factor, Model, as_data, factorise, noisy_covariance
+from gpgrid_jax.gp.prediction import at_observed
 from gpgrid_jax.gp.variances import Score, gaussian_nats
 
 Build = Callable[[Float[Array, " p"]], Model]
@@ -57,15 +58,17 @@ class Exact(NamedTuple):
         factor = factorise(covariance(parameters), build(parameters).offset_variance, data.observed)
         weights, inverse = factor.solve(data.y), factor.inverse()
 
-        def along(direction: Float[Array, " p"]) -> tuple[Array, Array]:
+        def along(_: None, direction: Float[Array, " p"]) -> tuple[None, tuple[Array, Array]]:
             slope = jax.jvp(covariance, (parameters,), (direction,))[1]
-            return matmul(slope, weights), matmul(slope.ravel(), inverse.ravel())
+            return None, (matmul(slope, weights), matmul(slope.ravel(), inverse.ravel()))
 
-        products, traces = jax.lax.map(along, jnp.eye(len(parameters), dtype=parameters.dtype))
+        directions = jnp.eye(len(parameters), dtype=parameters.dtype)
+        products, traces = jax.lax.scan(along, None, directions, unroll=len(parameters) <= 4)[1]
         return Score(
             _from_factor(factor, data.y, data.observed),
             (traces - matmul(products, weights)) / 2,
             matmul(matmul(products, inverse), products.T) / 2,
+            at_observed(build(parameters), data.y, weights, inverse.diagonal()),
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +17,7 @@ from gpgrid_jax.gp.evidence import Build, Evidence, Exact
 from gpgrid_jax.gp.kernels import Kernel
 from gpgrid_jax.gp.model import Fit, Model, as_data
 from gpgrid_jax.gp.optimisers import average_information, promised_gain
+from gpgrid_jax.gp.prediction import Posterior
 from gpgrid_jax.gp.variances import Score
 
 
@@ -27,6 +29,7 @@ class _Search(NamedTuple):
     steps: Int[Array, ""]
     converged: Bool[Array, ""]
     failures: Int[Array, ""]
+    posterior: Posterior
 
 
 def fit(
@@ -73,6 +76,39 @@ def fit(
         >>> bool(fitted.model.kernel.lengthscale > 1)
         True
     """
+    return fit_with_posterior(
+        model,
+        x,
+        y,
+        optimiser=optimiser,
+        evidence=evidence,
+        fit_noise=fit_noise,
+        prior=prior,
+        prior_std=prior_std,
+        max_steps=max_steps,
+        tolerance=tolerance,
+        lanes=lanes,
+    )[0]
+
+
+def fit_with_posterior(
+    model: Model,
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    optimiser: optax.GradientTransformation | None,
+    fit_noise: bool,
+    max_steps: int,
+    tolerance: float,
+    evidence: Evidence | None = None,
+    prior: Model | None = None,
+    prior_std: float = 1.0,
+    lanes: int | None = None,
+) -> tuple[Fit, Posterior]:
+    """`fit`, and the best model's posterior at the observed points, without factorising again.
+
+    That posterior has no gradient, and is NaN unless the evidence is exact.
+    """
     method = Exact() if evidence is None else evidence
     stepper = optax.with_extra_args_support(average_information() if optimiser is None else optimiser)
     data = as_data(x, y)
@@ -95,7 +131,7 @@ def fit(
             return method.value(build(parameters), prepared) + penalty(parameters, centre)
 
         here = search.parameters
-        value, gradient, information = method.score(build, here, prepared)
+        value, gradient, information, posterior = method.score(build, here, prepared)
         value, gradient = value + penalty(here, centre), gradient + precision * (here - centre)
         information += precision * jnp.eye(len(here), dtype=here.dtype)
         updates, state = stepper.update(
@@ -110,6 +146,7 @@ def fit(
         sound = jnp.isfinite(value) & jnp.isfinite(updates).all()
         better = value < search.best_value
         promised = promised_gain(Score(value, gradient, information))
+        posterior = search.posterior if posterior is None else posterior
         return _Search(
             jnp.where(sound, here + updates, (here + search.best) / 2),
             jax.tree.map(lambda new, old: jnp.where(sound, new, old), state, search.optimiser),
@@ -118,15 +155,17 @@ def fit(
             search.steps + 1,
             sound & (promised < tolerance) & (value < search.best_value + 10 * tolerance),
             search.failures + ~sound,
+            jax.tree.map(partial(jnp.where, better), posterior, search.posterior),
         )
 
     zero, worst = jnp.zeros((), int), jnp.full((), jnp.inf, start.dtype)
-    search = _Search(start, stepper.init(start), start, worst, zero, jnp.array(False), zero)
+    unknown = Posterior(*jnp.full((2, len(data.y)), jnp.nan, start.dtype))
+    search = _Search(start, stepper.init(start), start, worst, zero, jnp.array(False), zero, unknown)
     given = fixed_model, signed, centre, method.prepare(fixed_model, fixed_data)
     search = repeat(lambda s: ~s.converged & (s.steps < max_steps), step, search, given, lanes)
     fitted = _builder(model, fit_noise, signed, start.dtype)(search.best)
     value = _known(search.best_value - penalty(search.best, centre), method, fitted, data)
-    return Fit(fitted, value, search.steps, search.converged, search.failures)
+    return Fit(fitted, value, search.steps, search.converged, search.failures), search.posterior
 
 
 def _free(model: Model, fit_noise: bool, dtype: Any) -> tuple[Float[Array, " p"], Build]:

@@ -163,7 +163,8 @@ class PowerExponential(Kernel):
 
         # Differences, unlike |a|^2 + |b|^2 - 2ab, stay accurate far from the origin.
         zero = jnp.zeros((len(x1), len(x2)), jnp.result_type(x1, x2, 0.0))
-        return jax.lax.scan(add, zero, (x1.T, x2.T), unroll=24)[0]
+        columns = jax.lax.optimization_barrier((x1.T, x2.T))  # or XLA reads them with a stride
+        return jax.lax.scan(add, zero, columns, unroll=24)[0]
 
     def covariance(self, pairs: Float[Array, "*d n m"]) -> Float[Array, "n m"]:
         rate = jnp.power(jnp.asarray(self.lengthscale), -self.power)

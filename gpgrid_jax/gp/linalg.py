@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import jax
@@ -14,8 +15,8 @@ from gpgrid_jax.execution.devices import factorise_each
 # GPUs and TPUs default to a coarser product, which these factors do not survive.
 matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
-# Above this size, halving the matrix beats LAPACK, because products run several times faster than solves.
-_LEAF_SIZE = 320
+# Larger matrices are cut into panels about this wide, which skips most of a triangle's zeros.
+_PANEL_WIDTH, _MOST_PANELS = 160, 6
 
 
 def rounding_floor(trace: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
@@ -26,8 +27,6 @@ def rounding_floor(trace: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
 @jax.custom_jvp
 def whitener(matrix: Float[Array, "*batch n n"]) -> Float[Array, "*batch n n"]:
     """The inverse W of the lower Cholesky factor, so that W K W' = I. NaN if K is not positive definite."""
-    if matrix.shape[-1] > _LEAF_SIZE:
-        return _by_halves(whitener, matrix)
     return factorise_each(matrix, _invert_cholesky, _by_halves)
 
 
@@ -51,8 +50,24 @@ def _whitener_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array,
 def _invert_cholesky(matrix: Float[Array, "*batch n n"]) -> Float[Array, "*batch n n"]:
     # LAPACK is column-major. Transposing in and out keeps XLA from spreading that layout to other work.
     factor = lax.linalg.cholesky(matrix.mT, symmetrize_input=False)
-    identity = jnp.broadcast_to(jnp.eye(matrix.shape[-1], dtype=matrix.dtype), matrix.shape)
-    return lax.linalg.triangular_solve(factor, identity, lower=True, transpose_a=True).mT
+    size, batch, rows = matrix.shape[-1], matrix.shape[:-2], []
+    for first, stop in _panels(size):
+        identity = jnp.eye(stop, stop - first, -first, matrix.dtype)
+        identity = jnp.broadcast_to(identity, (*batch, *identity.shape))
+        solved = lax.linalg.triangular_solve(
+            factor[..., :stop, :stop], identity, left_side=True, lower=True, transpose_a=True
+        )
+        rows.append(_widened(solved.mT, size))
+    return jnp.concatenate(rows, -2)
+
+
+def _panels(size: int) -> list[tuple[int, int]]:
+    count = 1 if size <= 2 * _PANEL_WIDTH else min(-(-size // _PANEL_WIDTH), _MOST_PANELS)
+    return list(pairwise([*(size * i // count // 16 * 16 for i in range(count)), size]))
+
+
+def _widened(rows: Float[Array, "*batch m _"], size: int) -> Float[Array, "*batch m size"]:
+    return jnp.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, size - rows.shape[-1])])
 
 
 def log_determinant(whitened: Float[Array, "*batch n n"]) -> Float[Array, "*batch"]:
@@ -62,13 +77,15 @@ def log_determinant(whitened: Float[Array, "*batch n n"]) -> Float[Array, "*batc
 
 def inverse_from(whitened: Float[Array, "*batch n n"]) -> Float[Array, "*batch n n"]:
     """K^-1 = W'W from K's whitener."""
-    half = whitened.shape[-1] // 2
-    if 2 * half <= _LEAF_SIZE:
+    size = whitened.shape[-1]
+    if len(_panels(size)) == 1:
         return matmul(whitened.mT, whitened)
-    # The zero block and the symmetry save half the work.
-    left, bottom = whitened[..., :half], whitened[..., half:, half:]
-    corner = matmul(bottom.mT, whitened[..., half:, :half])
-    return jnp.block([[matmul(left.mT, left), corner.mT], [corner, matmul(bottom.mT, bottom)]])
+    rows = [
+        _widened(matmul(whitened[..., first:, first:stop].mT, whitened[..., first:, :stop]), size)
+        for first, stop in _panels(size)
+    ]
+    lower = jnp.concatenate(rows, -2)
+    return jnp.where(jnp.tri(size, dtype=bool), lower, lower.mT)
 
 
 @jax.custom_jvp

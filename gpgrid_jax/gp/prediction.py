@@ -42,11 +42,21 @@ def posterior(model: Model, x: ArrayLike, y: ArrayLike, x_new: ArrayLike | None 
     mean, explained, offset_std = project(model, data, factor, targets)
     variance = model.kernel.diagonal(targets) - jnp.square(explained).sum(0) + jnp.square(offset_std)
     if x_new is None:
-        # At a measured point these forms subtract less, so they hold up at low noise in float32.
-        noise = jnp.square(model.noise_std)
-        mean = jnp.where(data.observed, data.y - noise * factor.solve(data.y), mean)
-        variance = jnp.where(data.observed, noise * (1 - noise * factor.inverse_diagonal()), variance)
+        measured = at_observed(model, data.y, factor.solve(data.y), factor.inverse_diagonal())
+        mean = jnp.where(data.observed, measured.mean, mean)
+        variance = jnp.where(data.observed, measured.variance, variance)
     return Posterior(mean, jnp.maximum(variance, 0.0))
+
+
+def at_observed(
+    model: Model, y: Float[Array, " n"], weights: Float[Array, " n"], inverse_diagonal: Float[Array, " n"]
+) -> Posterior:
+    """The posterior at the observed points, from K^-1 y and K^-1's diagonal.
+
+    These forms subtract less than the general ones, so they hold up at low noise in float32.
+    """
+    noise = jnp.square(model.noise_std)
+    return Posterior(y - noise * weights, jnp.maximum(noise * (1 - noise * inverse_diagonal), 0.0))
 
 
 def smoother_weights(model: Model, x: ArrayLike) -> Float[Array, "n n"]:

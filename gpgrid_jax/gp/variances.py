@@ -11,11 +11,15 @@ _MOST_STEPS = 30
 
 
 class Score(NamedTuple):
-    """The negative log evidence at some parameters, its gradient, and its (average) information matrix."""
+    """The negative log evidence at some parameters, its gradient, and its (average) information matrix.
+
+    `posterior` is that at the observed points, where it comes free.
+    """
 
     value: Any
     gradient: Float[Any, " p"]
     information: Float[Any, "p p"]
+    posterior: Any = None
 
 
 def gaussian_nats(misfit: Any, log_determinant: Any, count: Any) -> Any:

@@ -17,7 +17,7 @@ from sklearn.gaussian_process.kernels import (
 )
 
 from gpgrid_jax import gp
-from gpgrid_jax.gp.linalg import _LEAF_SIZE, inverse, whitener
+from gpgrid_jax.gp.linalg import _PANEL_WIDTH, inverse, whitener
 from gpgrid_jax.gp.model import as_data
 
 RANDOM = np.random.default_rng(0)
@@ -110,7 +110,7 @@ def test_scores_of_full_rank_approximations_match_the_dense_formulas(method):
     assert_allclose(score.information, pushes @ precision @ pushes.T / 2, atol=1e-6)
 
 
-@pytest.mark.parametrize("size", [1, 17, _LEAF_SIZE + 3])
+@pytest.mark.parametrize("size", [1, 17, 2 * _PANEL_WIDTH + 3])
 def test_inverse_and_its_derivative_match_numpy(size):
     root, nudge = RANDOM.normal(size=(2, 3, size, size))
     matrix = root @ root.swapaxes(1, 2) + np.eye(size)
@@ -120,7 +120,7 @@ def test_inverse_and_its_derivative_match_numpy(size):
     assert_allclose(change, -expected @ nudge @ expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("size", [16, 33, 100])
+@pytest.mark.parametrize("size", [16, 33, 100, 330])
 def test_an_accelerators_whitener_is_numpys(size, monkeypatch):
     monkeypatch.setattr(jax.lax, "platform_dependent", lambda matrix, cpu, default: default(matrix))
     features = np.random.default_rng(size).normal(size=(3, size, 20))

@@ -10,6 +10,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 from gpgrid_jax import gp
+from gpgrid_jax.gp.fitting import fit_with_posterior
 
 X = np.linspace(0, 10, 16)
 Y = np.sin(X) + 0.2 * np.random.default_rng(1).normal(size=16)
@@ -63,7 +64,9 @@ def test_a_tight_prior_holds_the_hyperparameters():
 
 
 def test_failed_steps_are_counted_and_the_last_good_model_kept():
-    fitted = jax.jit(lambda y: gp.fit(START, X, y, optimiser=optax.sgd(1e4), max_steps=6))(Y)
+    options = {"optimiser": optax.sgd(1e4), "fit_noise": True, "max_steps": 6, "tolerance": 0.01}
+    fitted, posterior = jax.jit(lambda y: fit_with_posterior(START, X, y, **options))(Y)
+    assert_allclose(posterior, jax.jit(gp.posterior)(fitted.model, X, Y), atol=1e-5)
     assert fitted.failures > 0 and not fitted.converged
     assert fitted.negative_log_evidence <= gp.negative_log_evidence(START, X, Y) + 1e-3
 

@@ -15,6 +15,7 @@ from gpgrid_jax.errors import NonNegative, Range, require
 from gpgrid_jax.execution import devices
 from gpgrid_jax.execution.tiler import Tiler
 from gpgrid_jax.execution.tiles import Patches, Tile, reflected, window
+from gpgrid_jax.gp.fitting import fit_with_posterior
 from gpgrid_jax.grid import designs
 from gpgrid_jax.grid.filters import correlate, trim
 from gpgrid_jax.grid.learned import LearnedDesign
@@ -112,7 +113,7 @@ class PatchGP(Method):
     warm_start: bool = True
     optimiser: Any = None
     max_steps: Annotated[int, Range(0, 10**6)] = 40
-    tolerance: NonNegative = 0.05
+    tolerance: NonNegative = 0.1
     prior_std: Annotated[float | None, Range(0, exclusive=True)] = None
     blend: Literal["mean", "tapered"] = "mean"
     shared: Literal["nothing", "trend", "hyperparameters"] = "nothing"
@@ -135,13 +136,16 @@ class PatchGP(Method):
         if not isinstance(image, jax.core.Tracer):
             self.check_design(axes)
         trend = tiler.map(_trend_tile, self, (image, missing), size) if self.shared == "trend" else None
+        # An exact fit finds the posterior at the measured pixels, which is enough if all are.
+        whole = self.fit == "exact" and min(extent) >= size and not isinstance(image, jax.core.Tracer)
+        layers = image, None if whole and not missing.any() else missing, trend
 
         def solve_all(method: PatchGP, stride: int) -> Estimate:
             starts = tuple(lattice(length, size, stride) for length in extent)
             patches = Patches(
                 starts, (size,) * axes, (stride,) * axes, (self.radius,) * axes, size ** (2 * axes)
             )
-            means, fits = tiler.blend(_solve_tile, method, (image, missing, trend), patches, 1 + uncertainty)
+            means, fits = tiler.blend(_solve_tile, method, layers, patches, 1 + uncertainty)
             fits = jax.tree.map(lambda part: xp.moveaxis(part, axes, 0), fits)
             require_finite(means[0], "the design gave NaN or infinite pseudo-inputs")
             if not isinstance(image, jax.core.Tracer):
@@ -207,13 +211,18 @@ def blend_weights(method: PatchGP, axes: int) -> Float[np.ndarray, "..."]:
 
 
 def _solve_tile(method: PatchGP, windows: tuple[Any, ...], tile: Tile) -> tuple[tuple[Image, ...], gp.Fit]:
-    """Sums over the patches that cover each pixel, of weights, means and variances; and each patch's fit."""
+    """Sums over the patches that cover each pixel, of weights, means and variances; and each patch's fit.
+
+    The windows are the values, the mask (None to `solve` them as `complete`) and the trend (or None).
+    """
     axes, radius = len(tile.sources), method.radius
     size = side_in(axes, method.patch_size)
     weights, side = blend_weights(method, axes).astype(windows[0].dtype), size + 2 * radius
 
     def one_channel(channel: tuple[Any, ...]) -> tuple[tuple[Array, ...], gp.Fit]:
         values, missing, trend = channel
+        complete = missing is None
+        missing = jnp.zeros(values.shape, bool) if complete else missing
         layers = values, missing, tile.inside(), jnp.zeros_like(values) if trend is None else trend
 
         def problem(patch: tuple[Array, Array]) -> Problem:
@@ -227,7 +236,7 @@ def _solve_tile(method: PatchGP, windows: tuple[Any, ...], tile: Tile) -> tuple[
 
         def add(sums: tuple[Array, ...], real: Array, corners: Array) -> tuple[tuple[Array, ...], gp.Fit]:
             problems = devices.map_problems(problem, (real, corners))
-            posteriors, fits = jax.vmap(partial(solve, method, axes))(problems)
+            posteriors, fits = jax.vmap(partial(solve, method, axes, complete=complete))(problems)
             weight = real.reshape(-1, *[1] * axes) * weights
             parts = weight, *(weight * part.reshape(weight.shape) for part in posteriors)
             return tuple(map(add_patches, sums, [corners] * 3, parts)), fits
@@ -281,10 +290,15 @@ def _features(method: PatchGP, squares: designs.Squares) -> designs.Features:
     return pseudo
 
 
-def solve(method: PatchGP, axes: int, problem: Problem) -> tuple[gp.Posterior, gp.Fit]:
-    """Fit a patch with this many axes. Returns its posterior in units of the noise, and the fit."""
-    fitted = _fit(method, axes, problem)
-    mean, variance = gp.posterior(fitted.model, problem.x, problem.y)
+def solve(
+    method: PatchGP, axes: int, problem: Problem, complete: bool = False
+) -> tuple[gp.Posterior, gp.Fit]:
+    """Fit a patch with this many axes. Returns its posterior in units of the noise, and the fit.
+
+    `complete` promises that no pixel is missing and no gradient is wanted, which saves work.
+    """
+    fitted, known = _fit(method, axes, problem)
+    mean, variance = known if complete and known else gp.posterior(fitted.model, problem.x, problem.y)
     # If even the best model does not factorise, the measurements stand.
     sound = jnp.isfinite(mean).all() & jnp.isfinite(variance).all()
     mean = jnp.where(sound, mean, jnp.nan_to_num(problem.y)) * problem.scale + problem.level
@@ -294,7 +308,8 @@ def solve(method: PatchGP, axes: int, problem: Problem) -> tuple[gp.Posterior, g
     return gp.Posterior(mean, variance), fitted._replace(failures=fitted.failures + ~sound)
 
 
-def _fit(method: PatchGP, axes: int, problem: Problem) -> gp.Fit:
+def _fit(method: PatchGP, axes: int, problem: Problem) -> tuple[gp.Fit, gp.Posterior | None]:
+    """The fit, and the posterior at the observed pixels if fitting has found it."""
     (start, x, y, *_), (size, block) = (
         problem,
         (side_in(axes, n) for n in (method.patch_size, method.block_size)),
@@ -302,16 +317,16 @@ def _fit(method: PatchGP, axes: int, problem: Problem) -> gp.Fit:
     if not method.max_steps:
         return gp.Fit(
             start, gp.negative_log_evidence(start, x, y), jnp.array(0), jnp.array(True), jnp.array(0)
-        )
+        ), None
     options = {name: getattr(method, name) for name in ("optimiser", "fit_noise", "max_steps", "tolerance")}
     if method.prior_std is not None:
         options |= {"prior": start, "prior_std": method.prior_std}
     if method.fit == "nystrom":
         inducing = np.random.default_rng(0).permutation(len(y))[: block**axes]
-        return gp.fit(start, x, y, evidence=gp.Nystrom(inducing), **options)
+        return gp.fit(start, x, y, evidence=gp.Nystrom(inducing), **options), None
     blocks = gp.Blocks(block_members(size, block, axes))
     if method.fit == "blocks":
-        return gp.fit(start, x, y, evidence=blocks, **options)
+        return gp.fit(start, x, y, evidence=blocks, **options), None
     if method.warm_start and size > block:
         start = gp.fit(start, x, y, evidence=blocks, **options).model
-    return gp.fit(start, x, y, lanes=devices.lanes(len(y) ** 2), **options)
+    return fit_with_posterior(start, x, y, lanes=devices.lanes(len(y) ** 2), **options)
