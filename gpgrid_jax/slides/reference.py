@@ -2,10 +2,11 @@
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import linalg
 
 from gpgrid_jax.gp.variances import Score, fit_variances, gaussian_nats
 from gpgrid_jax.slides.problem import Grid, Trend
-from gpgrid_jax.slides.robust import spread
+from gpgrid_jax.slides.robust import median_of, spread
 
 # These are scored by experiments/calibration/plates.py. Lengths are shares of the plate's short side.
 _SCALES = (0.25, 0.75)
@@ -24,7 +25,7 @@ def reference_trend(values: Grid, groups: Int[np.ndarray, "rows cols"]) -> Trend
     """
     seen = np.flatnonzero(~np.isnan(values))
     same = groups.ravel()[seen, None] == groups.ravel()[seen]
-    data = values.ravel()[seen] - np.nanmedian(np.where(same, values.ravel()[seen], np.nan), axis=1)
+    data = values.ravel()[seen] - median_of(np.where(same, values.ravel()[seen, None], np.nan))
     flat, unit = Trend(*np.zeros((2, *values.shape))), spread(data)
     if not unit:
         return flat
@@ -33,12 +34,11 @@ def reference_trend(values: Grid, groups: Int[np.ndarray, "rows cols"]) -> Trend
     for _ in range(_STEPS):
         kernels = np.array([*across[:, seen], np.diag(noise)])
         variances, nats = _fit(kernels, levels, data)
-        gain = _fit(kernels[-1:], levels, data)[1] - nats
-        inverse = np.linalg.inv(_covariance(kernels, variances, levels))
+        inverse, _ = _inverse(kernels, variances, levels)
         # Each well against what the others predict for it, so that a failed one cannot vouch for itself.
         left_out = inverse @ data / inverse.diagonal()
         noise = np.maximum(np.square(left_out / (_OUTLYING * max(spread(left_out), 1e-3))), 1) ** 2
-    if gain < _LEAST_GAIN:
+    if _fit(kernels[-1:], levels, data)[1] - nats < _LEAST_GAIN:
         return flat
     cross = np.tensordot(variances[:-1], across, 1)
     # Only differences from the references' mean matter, and they are far better known than the level.
@@ -57,25 +57,31 @@ def _kernels(
     """Each kernel between all wells and those `seen`, and its diagonal."""
     wells = np.indices(shape).reshape(2, -1).T
     depth = np.minimum(wells, np.subtract(shape, 1) - wells).min(1) / min(shape)
-    squares = np.square((wells[:, None] - wells[seen]) / min(shape)).sum(2)
+    squares = sum(np.square((along[:, None] - along[seen]) / min(shape)) for along in wells.T)
     edges = [np.exp(-depth / reach) for reach in _EDGE_DEPTHS]
     across = [np.exp(-squares / (2 * scale**2)) for scale in _SCALES] + [np.outer(e, e[seen]) for e in edges]
     return np.array(across), np.array([np.ones(len(wells))] * len(_SCALES) + [e**2 for e in edges])
 
 
-def _covariance(kernels: np.ndarray, variances: np.ndarray, levels: np.ndarray) -> Float[np.ndarray, "n n"]:
-    return np.tensordot(variances, kernels, 1) + levels + 1e-4 * np.eye(len(levels))
+def _inverse(
+    kernels: Float[np.ndarray, "k n n"], variances: Float[np.ndarray, " k"], levels: Float[np.ndarray, "n n"]
+) -> tuple[Float[np.ndarray, "n n"], float]:
+    """The inverse of the references' covariance, and the covariance's log determinant."""
+    covariance = np.tensordot(variances, kernels, 1) + levels
+    covariance[np.diag_indices(len(levels))] += 1e-4
+    factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+    root = linalg.lapack.dtrtri(factor, lower=True)[0]
+    return root.T @ root, 2 * np.log(factor.diagonal()).sum()
 
 
 def _fit(
     kernels: Float[np.ndarray, "k n n"], levels: Float[np.ndarray, "n n"], data: Float[np.ndarray, " n"]
 ) -> tuple[Float[np.ndarray, " k"], float]:
     def score(variances: np.ndarray) -> Score:
-        covariance = _covariance(kernels, variances, levels)
-        inverse = np.linalg.inv(covariance)
+        inverse, log_determinant = _inverse(kernels, variances, levels)
         weights = inverse @ data
         pushes = kernels @ weights
-        value = gaussian_nats(data @ weights, np.linalg.slogdet(covariance)[1], len(data))
+        value = gaussian_nats(data @ weights, log_determinant, len(data))
         gradient = (np.tensordot(kernels, inverse) - pushes @ weights) / 2
         return Score(value, gradient, pushes @ inverse @ pushes.T / 2)
 

@@ -119,6 +119,15 @@ def test_fits_extensions(refusal, key, cause):
     assert cause in refusal("a.fits", with_card(content, key, 900_000_000))
 
 
+def test_a_gzipped_fits_file_is_not_unzipped_again_for_each_image(tmp_path, monkeypatch):
+    images = [fits.ImageHDU(np.full((80, 80), n, np.float32)) for n in range(20)]
+    (tmp_path / "a.fits.gz").write_bytes(gzip.compress(fits_bytes(fits.PrimaryHDU(), *images)))
+    rewinds, rewind = [], gzip._GzipReader._rewind
+    monkeypatch.setattr(gzip._GzipReader, "_rewind", lambda reader: rewinds.append(rewind(reader)))
+    assert [picture.stored[0, 0] for picture in read_image(tmp_path / "a.fits.gz").pictures] == [*range(20)]
+    assert len(rewinds) < 3
+
+
 @pytest.mark.parametrize(
     ("layout", "limit"),
     [

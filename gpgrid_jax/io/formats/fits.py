@@ -31,8 +31,11 @@ class _Place(NamedTuple):
 
 
 def read(path: Path) -> ImageFile:
-    _check_headers(path)
-    with uncompressed(path) as file, fits.open(file, do_not_scale_image_data=True, memmap=False) as source:
+    length = _checked_length(path)
+    with uncompressed(path) as file:
+        # Astropy goes back for each unit, and in gzip that means starting over.
+        content = io.BytesIO(file.read(length))
+    with fits.open(content, do_not_scale_image_data=True, memmap=False) as source:
         units = list(source)
         images = [
             n for n, unit in enumerate(units) if unit.is_image and len(unit.shape) > 1 and all(unit.shape)
@@ -44,10 +47,10 @@ def read(path: Path) -> ImageFile:
     return ImageFile(tuple(_picture(_Place(units, number)) for number in images))
 
 
-def _check_headers(path: Path) -> None:
-    """Astropy loops over as many axes and columns as a header declares, so the headers are checked first."""
+def _checked_length(path: Path) -> int:
+    """The bytes of all units. It comes first, as Astropy loops over as many axes as a header declares."""
     with uncompressed(path) as file:
-        values = 0
+        values = end = 0
         while file.read(8) in (b"SIMPLE  ", b"XTENSION"):
             file.seek(-8, io.SEEK_CUR)
             header = fits.Header.fromfile(file)
@@ -66,7 +69,8 @@ def _check_headers(path: Path) -> None:
             require(count >= 0, "is damaged: a header declares a negative size")
             end = file.tell() + count * abs(header["BITPIX"]) // 8
             check_held(path, end)
-            file.seek(end + -end % _RECORD)
+            file.seek(end := end + -end % _RECORD)
+    return end
 
 
 def _picture(place: _Place) -> Picture:

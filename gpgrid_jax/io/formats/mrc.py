@@ -11,7 +11,7 @@ from mrcfile import utils
 
 from gpgrid_jax.errors import require
 from gpgrid_jax.io.calibration import Calibration
-from gpgrid_jax.io.formats.streams import check_held, uncompressed
+from gpgrid_jax.io.formats.streams import check_held, compressed, uncompressed
 from gpgrid_jax.io.picture import ImageFile, Picture, check_size
 
 _ANGSTROMS = 1e4  # in a micrometre
@@ -49,9 +49,7 @@ def _extended_bytes(header: bytes) -> int:
 
 def write(image: ImageFile, file: BinaryIO, suffix: str) -> None:
     (picture,) = image.pictures
-    with mrcfile.new(
-        file.name, compression="gzip" if suffix.endswith(".gz") else None, overwrite=True
-    ) as result:
+    with mrcfile.new(file.name, overwrite=True) as result:
         if picture.native:
             header, extended = picture.native
             result.set_data(
@@ -70,3 +68,8 @@ def write(image: ImageFile, file: BinaryIO, suffix: str) -> None:
         lines = textwrap.wrap(image.metadata.history, _LABEL_LENGTH)[: _LABELS - used]
         result.header.label[used : used + len(lines)] = lines
         result.header.nlabl = used + len(lines)
+    if suffix.endswith(".gz"):  # mrcfile's own level of compression takes twenty times as long
+        content = Path(file.name).read_bytes()
+        file.truncate(0)
+        with compressed(file, suffix) as stream:
+            stream.write(content)

@@ -1,5 +1,6 @@
 """The plates of a reader's export as one long table, with a row for each well of each measurement."""
 
+import itertools
 import re
 from collections import Counter
 from pathlib import Path
@@ -20,7 +21,8 @@ _TIME = re.compile(r"\d+(:\d\d){1,3}([.,]\d+)?")
 
 def is_measured(grid: PlateGrid) -> bool:
     cells = [well.cell for well in grid.wells if not is_missing(well.cell)]
-    return 4 * sum(map(is_number, cells)) > len(cells) and not _SETTINGS.search(f"{grid.title} {grid.label}")
+    over_a_quarter = any(itertools.islice(filter(is_number, cells), len(cells) // 4, None))
+    return over_a_quarter and not _SETTINGS.search(f"{grid.title} {grid.label}")
 
 
 def grid_table(path: Path, grids: list[PlateGrid]) -> Table:
