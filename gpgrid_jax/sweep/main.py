@@ -128,8 +128,8 @@ class Start(Callback):
 def _in_one_line(error: Exception) -> str:
     if isinstance(error, OverrideParseException):
         return f"{error.override}: cannot be parsed; quote a value with punctuation: \"data.path='a, b'\""
-    if "hydra/sweeper/optuna" in str(error):
-        return 'Optuna\'s sweeper is not installed: pip install "gpgrid-jax[optuna]"'
+    if plugin := re.search(r"hydra/(sweeper|launcher)/(optuna|joblib|submitit)(_local|_slurm)?'", str(error)):
+        return f"the {plugin[2]} {plugin[1]} is not installed: pip install 'gpgrid-jax[{plugin[2]}]'"
     cause = re.split(r"Config search path|full_key:", str(error))[0]
     return " ".join(cause.replace("\n\n", ". ").split())
 
