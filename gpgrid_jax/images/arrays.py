@@ -1,7 +1,8 @@
 """A user's array, checked and read plane by plane."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from gpgrid_jax.errors import InputError, require
 from gpgrid_jax.images.colour import are_colours
 from gpgrid_jax.images.layout import Layout, layout_of, named_axes
-from gpgrid_jax.images.regions import centre_and_spread
+from gpgrid_jax.images.regions import centre_and_spread, noise_free
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,11 @@ class ImageStack:
     values: Shaped[np.ndarray, "*shape"]
     mask: Bool[np.ndarray, "*shape"] | None
     layout: Layout
+    # Both measuring the noise and denoising ask for these.
+    _scales: dict = field(default_factory=dict, init=False, repr=False)
+    _regions: dict = field(default_factory=dict, init=False, repr=False)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         """(*stack, channels, rows, columns)."""
         return self.layout.arranged(self.values).shape
@@ -44,6 +48,19 @@ class ImageStack:
         hidden = None if self.mask is None else self.part(self.mask, index, channel)
         return plane if hidden is None or not hidden.any() else np.where(hidden, np.nan, plane)
 
+    def scale(self, index: tuple[int, ...], channel: int) -> tuple[float, float]:
+        """The `centre_and_spread` of that plane or volume."""
+        if (index, channel) not in self._scales:
+            self._scales[index, channel] = centre_and_spread(self.plane(index, channel))
+        return self._scales[index, channel]
+
+    def noise_free(self, index: tuple[int, ...], channel: int) -> Bool[np.ndarray, "h w"]:
+        """Where a plane is `noise_free`."""
+        if (index, channel) not in self._regions:
+            self._regions[index, channel] = np.packbits(noise_free(self.plane(index, channel), *self.scale(index, channel)))
+        rows, columns = self.shape[-2:]
+        return np.unpackbits(self._regions[index, channel], count=rows * columns).view(bool).reshape(rows, columns)
+
     def is_photograph(self) -> bool:
         """Whether the channels are a photograph's colours, going by the middle of the first frame."""
         if self.channels != 3:
@@ -60,6 +77,14 @@ class ImageStack:
         if self.mask is not None:
             part[self.layout.arranged(self.mask)[index]] = np.nan
         return part
+
+
+def scaled(values: np.ndarray, centre: float, unit: float, out: np.ndarray) -> np.ndarray:
+    """(values - centre) / unit, written into the float32 `out`, with the digits of wider types kept."""
+    narrow = np.can_cast(values.dtype, np.float32) and all(1e-30 < x < 1e30 for x in (abs(centre) or 1, unit))
+    wide = np.float32 if narrow and float(np.float32(centre)) == centre else np.float64
+    with np.errstate(over="ignore"):
+        return np.divide(np.subtract(values, centre, dtype=wide), unit, out=out, casting="same_kind")
 
 
 def as_stack(

@@ -9,15 +9,14 @@ from jaxtyping import Bool, Float, Shaped
 from gpgrid_jax.execution.tiler import Tiler
 from gpgrid_jax.grid.gaps import fill_gaps
 from gpgrid_jax.images.adaptive import Adaptive, Choices
-from gpgrid_jax.images.arrays import ImageStack
+from gpgrid_jax.images.arrays import ImageStack, scaled
 from gpgrid_jax.images.method import RESOLVABLE
-from gpgrid_jax.images.noise.impulses import find_impulses
+from gpgrid_jax.images.noise.impulses import find_impulses, mended
 from gpgrid_jax.images.noise.model import OPPONENT, ChannelNoise, NoiseModel
 from gpgrid_jax.images.noise.rician import amplitude
 from gpgrid_jax.images.noise.stabilise import Stabiliser
 from gpgrid_jax.images.noise.stripes import without_stripes
 from gpgrid_jax.images.reduction import PlaneNoise, Reduction
-from gpgrid_jax.images.regions import centre_and_spread, noise_free
 from gpgrid_jax.images.resolution import resized
 
 # Below this share of its typical level, a map says that there is no noise.
@@ -44,7 +43,7 @@ class _Channel:
         if self.noise.impulses:
             stable = Reduction(values, self.scaled, values.shape[-2:]).stable
             for at in planes:
-                values[at] = fill_gaps(values[at][None], find_impulses(stable[at])[None])[0]
+                values[at] = mended(values[at], find_impulses(stable[at]))
         return values
 
 
@@ -64,19 +63,12 @@ class FrameDenoiser:
         """Denoise these channels of a frame together. Returns the diagnostics, and what was chosen."""
         channels = [self._channel(index, number) for number in numbers]
         values = np.empty((len(channels), *channels[0].given.shape), np.float32)
-        for scaled, channel in zip(values, channels, strict=True):
-            with np.errstate(over="ignore"):
-                np.divide(
-                    np.subtract(channel.given, channel.centre, dtype=float),
-                    channel.unit,
-                    out=scaled,
-                    casting="same_kind",
-                )
-        kept = self._without_noise(values, channels)
+        for row, channel in enumerate(channels):
+            scaled(channel.given, channel.centre, channel.unit, values[row])
+        kept = self._without_noise(values, channels, index, numbers)
         unknown = np.isnan(values) | kept
-        if (
-            self.noise.opponent
-        ):  # one missing colour spoils all three mixtures, so the others stay as measured
+        if self.noise.opponent:
+            # One missing colour spoils all three mixtures, so the others stay as measured.
             unknown = np.broadcast_to(unknown.any(0), values.shape)
             kept, values = (
                 unknown & ~np.isnan(values),
@@ -85,7 +77,7 @@ class FrameDenoiser:
         for row, channel in enumerate(channels):
             values[row] = channel.cleaned(values[row], unknown[row])
         gaps = unknown if unknown.any() else None
-        del unknown, scaled
+        del unknown
         (means, variances, diagnostics), choices = self.adaptive(
             values, gaps, [c.scaled for c in channels], self.tiler
         )
@@ -115,7 +107,7 @@ class FrameDenoiser:
 
     def _channel(self, index: tuple[int, ...], number: int) -> _Channel:
         noise, given = self.noise.channels[number], self.stack.plane(index, number)
-        centre = centre_and_spread(given)[0]
+        centre = self.stack.scale(index, number)[0]
         unit = (
             max(each.std for each in self.noise.channels) if self.noise.opponent else noise.std or noise.gain
         )
@@ -123,10 +115,10 @@ class FrameDenoiser:
         offset = std**2 + noise.gain / unit * (centre - noise.level) / unit
         factor, baseline = self.noise.strength * noise.clumping, (noise.baseline - centre) / unit
         relative = None if noise.relative is None else np.maximum(self._map(noise.relative)[index], _QUIETEST)
-        scaled = PlaneNoise(
+        in_units = PlaneNoise(
             Stabiliser(noise.gain / unit, offset, factor, baseline), noise.spectrum, relative, noise.impulses
         )
-        return _Channel(given, centre, unit, noise, scaled)
+        return _Channel(given, centre, unit, noise, in_units)
 
     def _map(self, relative: np.ndarray) -> Float[np.ndarray, "*stack rows cols"]:
         """Every plane's map. A model made on a stack of another shape has none, so its typical one serves."""
@@ -138,12 +130,12 @@ class FrameDenoiser:
         return np.broadcast_to(relative, shape)
 
     def _without_noise(
-        self, values: np.ndarray, channels: list[_Channel]
+        self, values: np.ndarray, channels: list[_Channel], index: tuple[int, ...], numbers: list[int]
     ) -> Bool[np.ndarray, "channels ..."]:
         """The pixels that stay as they are."""
         kept = np.abs(values) >= RESOLVABLE
         for at in np.ndindex(values.shape[1:-2]) if self.adaptive.method.adapts else []:
-            kept[:, *at] |= np.all([noise_free(channel.given[at]) for channel in channels], axis=0)
+            kept[:, *at] |= np.all([self.stack.noise_free(index + at, number) for number in numbers], axis=0)
         for keep, channel in zip(kept, channels, strict=True):
             if (relative := channel.scaled.relative) is not None and relative.min() <= _QUIETEST:
                 keep |= resized(relative, keep.shape[-2:]) <= _QUIETEST

@@ -5,12 +5,13 @@ cosine coefficients make a smaller image whose noise is still white, and whose p
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
-from jaxtyping import Float
-from scipy import ndimage
+from jaxtyping import Float, Int
 
 from gpgrid_jax.gp.stationary import from_cosines, to_cosines
+from gpgrid_jax.images.quantiles import median, quantile
 
 Plane = Float[np.ndarray, "_ _"]
 Band = tuple[int, int]
@@ -37,23 +38,31 @@ def band_at(shape: tuple[int, ...], resolution: float) -> Band:
     return rows, columns
 
 
-def signal_spectrum(cosines: Plane, noise: float = 1.0) -> Plane:
-    """The spectrum of an isotropic stationary GP that lies under white noise of this variance."""
-    down, across = (np.arange(length, dtype=np.float32) / length for length in cosines.shape)
-    rings = (_RINGS * np.sqrt(np.sqrt(np.square(down)[:, None] + np.square(across)))).astype(np.intp)
-    counts = np.bincount(rings.ravel())
-    power = np.bincount(rings.ravel(), np.square(cosines).ravel()) / np.maximum(counts, 1)
+def _ring_spectrum(energy: Plane, noise: float) -> tuple[Float[np.ndarray, " rings"], Int[np.ndarray, "_ rings"]]:
+    """The spectrum of an isotropic stationary GP that lies under white noise of this variance.
+
+    It is level on rings of frequencies. Also returns how many coefficients each row has in each ring.
+    """
+    rows, columns = energy.shape
+    radii, down = np.square(np.arange(math.ceil(_RINGS * 2**0.25) + 1) / _RINGS), np.arange(rows)[:, None] / rows
+    edges = np.ceil(columns * np.sqrt(np.maximum(radii**2 - down**2, 0))).astype(np.intp).clip(max=columns)
+    runs = np.diff(edges)
+    row, ring = np.nonzero(runs)
+    sums = np.bincount(ring, np.add.reduceat(energy.ravel(), row * columns + edges[row, ring]), runs.shape[1])
+    counts = runs.sum(0)
+    power = sums / np.maximum(counts, 1)
     power[0] = max(power[0], 1e6 * noise)  # the image's level is always kept
     # A ring has at least the mean power of those beyond it, and a rise in it counts only beyond its doubt.
-    beyond = np.cumsum((power * counts)[::-1])[::-1] / np.cumsum(counts[::-1])[::-1]
-    return np.maximum(np.maximum(power, beyond) - noise, 0).astype(np.float32)[rings]
+    beyond = np.cumsum((power * counts)[::-1])[::-1] / np.cumsum(counts[::-1])[::-1].clip(1)
+    return np.maximum(np.maximum(power, beyond) - noise, 0), runs
 
 
 def stationary_mean(stable: Plane) -> Plane:
     """That GP's posterior mean, for noise of variance 1."""
     cosines = to_cosines(stable)
-    spectrum = signal_spectrum(cosines)
-    return from_cosines(cosines * spectrum / (spectrum + 1))
+    spectrum, runs = _ring_spectrum(np.square(cosines), 1.0)
+    gains = np.tile((spectrum / (spectrum + 1)).astype(np.float32), len(runs)).repeat(runs.ravel())
+    return from_cosines(cosines * gains.reshape(cosines.shape))
 
 
 def held_resolution(stable: Plane, gaussian: bool, exact: bool) -> float:
@@ -64,28 +73,26 @@ def held_resolution(stable: Plane, gaussian: bool, exact: bool) -> float:
     `gaussian`, a ring's energy is also compared between the places that have coarser detail and the rest.
     Unless its model is `exact`, a weak excess that is spread over the whole image counts for little.
     """
+    if min(stable.shape) <= SMALLEST_SIDE:
+        return 1.0
     cosines = to_cosines(stable)
     energy = np.square(cosines)
     bands = [band_at(stable.shape, STEP**step) for step in range(14)]
-    inside = np.array([energy[: band[0], : band[1]].sum(dtype=float) - energy[0, 0] for band in bands])
-    counts = np.array([math.prod(band) for band in bands])
-    if min(stable.shape) <= SMALLEST_SIDE:
-        return 1.0
     # The noise is measured where the picture is weakest. The model's own level may be a few percent off.
     # Reversed, those frequencies make a half-size image of the noise alone.
     local_floor = np.square(from_cosines(cosines[: bands[2][0] - 1 : -1, : bands[2][1] - 1 : -1]))
     floor = min(float(local_floor.mean(dtype=float)), _MOST_FLOOR if exact else _MOST_DRIFT)
-    spectrum = signal_spectrum(cosines, floor)
-    allowed, lost = _TOLERATED * float(np.sum(spectrum / (spectrum + floor + 1e-30))) * floor, 0.0
-    for step, count in enumerate(-np.diff(counts)):
-        excess = inside[step] - inside[step + 1] - floor * (count + _DOUBT * math.sqrt(2 * count))
-        sparse = (
-            _excess_at_detail(cosines, bands[step], bands[step + 1], local_floor, exact)
-            if gaussian and count
-            else 0
-        )
+    spectrum, runs = _ring_spectrum(energy, floor)
+    allowed, lost = _TOLERATED * float(runs.sum(0) @ (spectrum / (spectrum + floor + 1e-30))) * floor, 0.0
+    for step, (outer, inner) in enumerate(pairwise(bands)):
+        count = math.prod(outer) - math.prod(inner)
+        parts = energy[inner[0] : outer[0], : outer[1]], energy[: inner[0], inner[1] : outer[1]]
+        excess = sum(part.sum(1).sum(dtype=float) for part in parts) - floor * (count + _DOUBT * math.sqrt(2 * count))
         weight = 1 if exact else np.clip(excess / (_WEAK * floor * count + 1e-30), 0, 1)
-        lost += max(weight * excess, sparse, 0)
+        whole = max(weight * excess, 0)
+        if gaussian and count and lost + whole <= allowed:
+            whole = max(whole, _excess_at_detail(cosines, outer, inner, local_floor, exact))
+        lost += whole
         if lost > allowed or not count:
             break
     return STEP**step
@@ -95,22 +102,33 @@ def _excess_at_detail(cosines: Plane, outer: Band, inner: Band, local_floor: Pla
     """The energy in the ring between two bands, over the noise's, at the next two rings' strongest detail."""
     ring, coarser = cosines[: outer[0], : outer[1]].copy(), cosines[: inner[0], : inner[1]].copy()
     ring[: inner[0], : inner[1]], coarser[: inner[0] // 2, : inner[1] // 2] = 0, 0
-    detail = ndimage.uniform_filter(np.square(from_cosines(coarser, outer)), 5)
+    detail = _box_sums(np.square(from_cosines(coarser, outer)))
     energy, floors = np.square(from_cosines(ring)), resized(local_floor, outer)
     share, excess = 1 - math.prod(inner) / math.prod(outer), 0.0
-    for threshold in np.quantile(detail[::2, ::2], _STRONGEST):
-        if count := (at_detail := detail > threshold).sum() * share:
+    for strongest in _STRONGEST:
+        at = np.flatnonzero(detail > quantile(detail[::2, ::2].ravel(), strongest))
+        if count := len(at) * share:
+            found, expected = (part.take(at).sum(dtype=float) for part in (energy, floors))
             # The other places say how much more noise this ring has than the highest.
-            tilt = 1 if exact else energy[~at_detail].mean() / (share * floors[~at_detail].mean() + 1e-30)
+            tilt = 1 if exact else (energy.sum() - found) / (share * (floors.sum() - expected) + 1e-30)
             doubt = _DOUBT * math.sqrt(2 * count + 2 * count**2 / (0.1 * local_floor.size))
-            floor = np.clip(tilt, 1, _MOST_DRIFT) * floors[at_detail].mean(dtype=float)
-            excess = max(excess, float(energy[at_detail].sum() - floor * (count + doubt)))
+            floor = np.clip(tilt, 1, _MOST_DRIFT) * expected / len(at)
+            excess = max(excess, float(found - floor * (count + doubt)))
     return excess
+
+
+def _box_sums(plane: Plane) -> Plane:
+    """Over the 5 x 5 square around each pixel, with reflecting borders. SciPy's filter is slower."""
+    padded = np.pad(plane, 2, "symmetric")
+    pairs = padded[:-1] + padded[1:]
+    down = pairs[:-3] + pairs[2:-1] + padded[4:]
+    pairs = down[:, :-1] + down[:, 1:]
+    return pairs[:, :-3] + pairs[:, 2:-1] + down[:, 4:]
 
 
 def resized(grid: Float[np.ndarray, "..."], shape: tuple[int, ...]) -> Float[np.ndarray, "..."]:
     """Smooth maps on another grid over the same area, by linear interpolation."""
-    for axis, length in enumerate(shape, -2):
+    for axis, length in ((-1, shape[1]), (-2, shape[0])):  # whole rows are the cheaper to copy
         if grid.shape[axis] != length:
             at = ((np.arange(length) + 0.5) * grid.shape[axis] / length - 0.5).clip(0, grid.shape[axis] - 1)
             first, second = (grid.take(end(at).astype(int), axis) for end in (np.floor, np.ceil))

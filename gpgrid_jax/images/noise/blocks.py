@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gpgrid_jax.grid.gaps import fill_gaps
+from gpgrid_jax.images.quantiles import median, quantile
 
 Energy = Float[np.ndarray, "_ 64"]
 
@@ -25,6 +26,7 @@ HIGH = _DOWN + _ACROSS >= SIDE
 MIDDLE = (FREQUENCY > 3.7) & (FREQUENCY < 5.7) & ~HIGH
 _HIGHEST = _DOWN + _ACROSS >= SIDE + 3
 _DETAIL = MEASURED & ~HIGH
+_ALL = np.ones(SIDE**2, bool)
 
 COSINES = np.cos(np.pi * np.outer(np.arange(SIDE) + 0.5, np.arange(SIDE)) / SIDE)
 COSINES /= np.linalg.norm(COSINES, axis=0)
@@ -45,7 +47,8 @@ class Blocks(NamedTuple):
     unclipped: Bool[np.ndarray, " blocks"]
 
     def take(self, chosen: np.ndarray) -> "Blocks":
-        return Blocks(*(part[chosen] for part in self))
+        everything = chosen.dtype == bool and chosen.all()
+        return self if everything else Blocks(*(part[chosen] for part in self))
 
     @property
     def is_usable(self) -> Bool[np.ndarray, " blocks"]:
@@ -65,23 +68,25 @@ def blocks_of(plane: Float[np.ndarray, "h w"], step: int, binning: int = 1) -> B
         return Blocks(np.zeros(0), np.zeros((0, SIDE**2), np.float32), np.zeros(0, bool), np.zeros(0, bool))
     squares = sliding_window_view(plane, (SIDE * binning,) * 2)[::step, ::step]
     pixels = reduce(np.add, (squares[..., i::binning, j::binning] for i, j in np.ndindex(binning, binning)))
-    pixels = np.divide(pixels, binning, order="C").reshape(-1, SIDE**2)
-    ones = np.full(SIDE**2, SIDE**-2, np.float32)
+    pixels = np.ascontiguousarray(pixels / binning) if binning > 1 else pixels.copy()
+    pixels = pixels.reshape(-1, SIDE**2)
     at_bottom, at_top, gaps = (
-        where.astype(np.float32) @ ones
+        np.bincount(np.flatnonzero(where) // SIDE**2, minlength=len(pixels)) / SIDE**2
         for where in (
             pixels == np.fmin.reduce(pixels, None),
             pixels == np.fmax.reduce(pixels, None),
             np.isnan(pixels),
         )
     )
-    holed = pixels[gaps > 0].reshape(-1, SIDE, SIDE)
-    pixels[gaps > 0] = fill_gaps(holed, np.isnan(holed)).reshape(-1, SIDE**2)
-    mean = pixels @ ones
-    energy = np.square((pixels - mean[:, None]) @ _BASIS)
+    if (holed := gaps > 0).any():
+        partial = pixels[holed].reshape(-1, SIDE, SIDE)
+        pixels[holed] = fill_gaps(partial, np.isnan(partial)).reshape(-1, SIDE**2)
+    mean = band_mean(pixels, _ALL)
+    pixels -= mean[:, None]
+    energy = np.square(pixels @ _BASIS, out=pixels)
     # An interpolated pixel takes out about one and a half pixels' worth of high frequencies.
-    energy[gaps > 0] /= np.where(HIGH, 1 - 1.5 * np.minimum(gaps[gaps > 0, None], 0.3), 1)
-    complete = (at_top < 0.25) & (gaps <= 0.3) & energy.any(1)
+    energy[holed] /= np.where(HIGH, 1 - 1.5 * np.minimum(gaps[holed, None], 0.3), 1)
+    complete = (at_top < 0.25) & (gaps <= 0.3) & (band_mean(energy, _ALL) > 0)
     return Blocks(mean, energy, complete, complete & (at_bottom + at_top < 0.02))
 
 
@@ -89,7 +94,7 @@ def band_mean(
     energy: Float[np.ndarray, "*blocks 64"], band: Bool[np.ndarray, " 64"]
 ) -> Float[np.ndarray, "*blocks"]:
     """Each block's mean energy in a band of frequencies."""
-    return energy @ (band / band.sum()).astype(energy.dtype)
+    return energy @ (band / np.count_nonzero(band)).astype(energy.dtype)
 
 
 def enough(blocks: int) -> int:
@@ -112,10 +117,10 @@ def white_variance(energy: Energy) -> float:
 
     def without_hot_pixels(band: np.ndarray) -> float:
         means = band_mean(energy, band)
-        return float(means[means <= 5 * np.quantile(means, 0.75)].mean())
+        return float(means[means <= 5 * quantile(means, 0.75)].mean())
 
     # Noise is Gaussian, so its median energy is 0.455 of its mean. Drawn edges fill only a few coefficients.
-    typical = float(np.median(energy[:, HIGH])) / 0.455
+    typical = float(median(energy[:, HIGH].ravel())) / 0.455
     return min(without_hot_pixels(HIGH), 1.04 * without_hot_pixels(_HIGHEST), 1.3 * typical)
 
 

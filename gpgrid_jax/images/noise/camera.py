@@ -35,7 +35,7 @@ def camera_noise(colours: list[Sample], flat: bool) -> NoiseModel | None:
     ]
     opponents = [[frame[channel] for frame in frames] for channel in range(3)]
     blocks = [pooled(planes) for planes in opponents]
-    usable = blocks[0].unclipped if blocks[0].unclipped.any() else blocks[0].complete
+    usable = blocks[0].is_usable
     energies = [part.energy[usable] for part in blocks]
     if not usable.any():
         return None

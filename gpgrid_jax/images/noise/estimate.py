@@ -33,6 +33,7 @@ from gpgrid_jax.images.noise.sample import Sample, pooled, typical_planes
 from gpgrid_jax.images.noise.spectrum import correlation
 from gpgrid_jax.images.noise.stabilise import Stabiliser
 from gpgrid_jax.images.noise.stripes import stripe_std, without_stripes
+from gpgrid_jax.images.quantiles import median, quantile
 
 Plane = Float[np.ndarray, "h w"]
 Line = tuple[float, float]
@@ -118,15 +119,16 @@ def _channel_noise(channel: Sample, frames: list[tuple[int, ...]], flat: bool) -
     noise = _stationary_noise(planes, blocks, line, flat)
     if line and noise.spectrum and not line_holds_lower_down(blocks.take(blocks.complete), line):
         noise, line = _stationary_noise(planes, blocks, None, flat), None
-    if (
-        not flat and noise.std and noise.spectrum is None
-    ):  # these rest on high frequencies, which it would lack
-        grids = [plane_variances(channel.plane(index), noise) for index in frames]
-        if line and any(grid is not None and grid.size > 1 for grid in grids):
+    # Levels and impulses are found at high frequencies, which correlated noise lacks.
+    if not flat and noise.std and noise.spectrum is None:
+        shape = channel.stack.shape[-2:]
+        grids = [plane_variances(channel.abutting(index), shape, noise) for index in frames]
+        uneven = [index for index, grid in zip(frames, grids, strict=True) if np.size(grid) > 1]
+        if line and uneven:
             # Noise that varies with position can pass for noise that varies with intensity.
-            plain = _stationary_noise(planes, blocks, None, flat)
-            if scatter(planes[0], plain) < scatter(planes[0], noise):
-                noise, grids = plain, [plane_variances(channel.plane(index), plain) for index in frames]
+            plain, tiled = _stationary_noise(planes, blocks, None, flat), channel.abutting(uneven[0])
+            if scatter(tiled, shape, plain) < scatter(tiled, shape, noise):
+                noise, grids = plain, [plane_variances(channel.abutting(i), shape, plain) for i in frames]
         noise = with_levels(noise, grids, channel.stack.shape[:-3])
     if noise.gain:  # the darkest that the image gets, unless the noise would vanish before that
         counted = abs(known.min() + noise.offset / noise.gain) < 0.05 * noise.gain
@@ -157,7 +159,7 @@ def _noisy_blocks(blocks: Blocks) -> Blocks:
     high, alone = band_mean(blocks.energy, HIGH), blocks.complete & noise_alone(blocks.energy)
     if alone.sum() <= 0.1 * blocks.complete.sum():
         return blocks
-    return blocks.take(high > 0.01 * np.median(high[alone]))
+    return blocks.take(high > 0.01 * median(high[alone]))
 
 
 def _is_sparse(values: Float[np.ndarray, " n"]) -> bool:
@@ -170,7 +172,7 @@ def _photon_line(blocks: Blocks, known: Float[np.ndarray, " n"]) -> Line | None:
     But clipping alone cuts the variance of white noise up to threefold, so they must show more than that.
     """
     complete = blocks.take(blocks.complete)
-    gain = float(np.median(band_mean(complete.energy, HIGH) / np.maximum(complete.mean - known.min(), 1e-9)))
+    gain = float(median(band_mean(complete.energy, HIGH) / np.maximum(complete.mean - known.min(), 1e-9)))
     # Counts come in steps of their gain, and then no light means no variance.
     step = np.diff(np.unique(known)).min(initial=np.inf)
     counted = abs(step - gain) < 0.15 * gain and np.mean(known == known.min()) > 0.01
@@ -187,9 +189,11 @@ def _stationary_noise(planes: list[Plane], blocks: Blocks, line: Line | None, fl
     gain, offset = line or (0.0, 1.0)
 
     def relative(blocks: Blocks, binning: int = 1) -> np.ndarray:
-        chosen = blocks.take(blocks.complete) if line else blocks.usable()
+        if not line:
+            return blocks.usable().energy
+        chosen = blocks.take(blocks.complete)
         variance = (gain * chosen.mean / binning + offset).astype(np.float32)
-        return chosen.energy[variance > 0] / variance[variance > 0, None]
+        return chosen.take(variance > 0).energy / variance[variance > 0, None]
 
     energy = relative(blocks)
     means = blocks.mean[blocks.complete]

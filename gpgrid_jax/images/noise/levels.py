@@ -1,7 +1,5 @@
 """How the noise's level follows intensity and position."""
 
-import itertools
-
 import numpy as np
 from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,6 +19,7 @@ from gpgrid_jax.images.noise.blocks import (
     flattest_indices,
     white_variance,
 )
+from gpgrid_jax.images.quantiles import median, quantile
 
 Grid = Float[np.ndarray, "_ _"]
 
@@ -40,15 +39,15 @@ def variance_line(blocks: Blocks, rise: float) -> tuple[float, float] | None:
     if bins < 4:
         return None
     parts = np.array_split(np.argsort(blocks.mean), bins)
-    chosen = [blocks.take(part[flattest_indices(blocks.energy[part], 0.25)]) for part in parts]
-    x, y = np.array([(part.mean.mean(), white_variance(part.energy) + 1e-30) for part in chosen]).T
+    chosen = [part[flattest_indices(blocks.energy[part], 0.25)] for part in parts]
+    x, y = np.array([(blocks.mean[at].mean(), white_variance(blocks.energy[at]) + 1e-30) for at in chosen]).T
 
     def misfit(fitted: np.ndarray) -> np.ndarray:
         return np.abs(np.log(np.maximum(fitted, 1e-3 * y.min()) / y))
 
     # Textured bins are outliers, so start from the line through two bins that suits the others best.
-    pairs = [(i, j) for i, j in itertools.combinations(range(bins), 2) if x[j] > x[i]]
-    lines = np.array([y[i] + (x - x[i]) * (y[j] - y[i]) / (x[j] - x[i]) for i, j in pairs] or [0 * y])
+    i, j = (index[:, None] for index in np.nonzero(x > x[:, None]))
+    lines = y[i] + (x - x[i]) * (y[j] - y[i]) / (x[j] - x[i]) if len(i) else 0 * y[None]
     best = lines[misfit(lines).sum(1).argmin()]
     agree = misfit(best) < 0.25
     if agree.sum() < bins / 2 or not np.ptp(x[agree]):
@@ -57,7 +56,7 @@ def variance_line(blocks: Blocks, rise: float) -> tuple[float, float] | None:
     at_darkest = max(at_darkest, y[0] / 2)
     fitted = at_darkest + gain * (x - x[0])
     rises = gain > 0 and fitted[agree][-1] > rise * at_darkest
-    better = misfit(fitted).mean() < 0.5 * misfit(np.full(bins, np.median(y))).mean()
+    better = misfit(fitted).mean() < 0.5 * misfit(np.full(bins, median(y))).mean()
     return (float(gain), float(at_darkest - gain * x[0])) if rises and better else None
 
 
@@ -87,22 +86,23 @@ def local_variances(energy: Float[np.ndarray, "rows cols 64"], complete: np.ndar
     if not complete.any():
         return None
     bands = np.stack([band_mean(energy, band) for band in _BANDS])
-    logs = np.log(fill_gaps(bands, np.broadcast_to(~complete, bands.shape)) + 1e-30)
+    whole = bands if complete.all() else fill_gaps(bands, np.broadcast_to(~complete, bands.shape))
+    logs = np.log(whole + 1e-30)
     shown = complete & _is_level(*np.exp(ndimage.uniform_filter(logs - logs[2], (1, 3, 3), mode="reflect")))
     # Noise spreads over all the high frequencies, with a median of 0.455 of their mean. A fine pattern fills
     # a few.
-    spread = np.median(energy[..., HIGH], axis=-1) / (bands[2] + 1e-30)
+    spread = median(energy.compress(HIGH, axis=-1)) / (bands[2] + 1e-30)
     shown &= ndimage.uniform_filter(np.where(complete, spread, 0.455), 3, mode="reflect") > 0.36
-    noisy = complete & (bands[2] >= 0.01 * np.median(bands[2][complete]))  # unlike a colour bar
+    noisy = complete & (bands[2] >= 0.01 * median(bands[2][complete]))  # unlike a colour bar
     even = np.full((1, 1), white_variance(flattest(energy[noisy], 0.1)) + 1e-30)
     if shown.sum() < max(4, 0.03 * complete.sum()):
         return even
     # The median of a block's mean of 28 squares is this much below their variance.
-    high = np.median(_around(logs[2], 1), axis=(2, 3)) + 0.024
-    typical = np.median(high[shown])
+    high = median(_around(logs[2], 1).reshape(*complete.shape, -1)) + 0.024
+    typical = median(high[shown])
     different = np.abs(high[shown] - typical) > np.log(_ANOTHER_LEVEL)
     # More noise hides more of the picture, so the louder blocks should show it plainly. Texture's do not.
-    louder = complete & (high > np.quantile(high[shown], 0.1) + np.log(_ANOTHER_LEVEL))
+    louder = complete & (high > quantile(high[shown], 0.1) + np.log(_ANOTHER_LEVEL))
     if different.sum() < max(6, _UNEVEN_SHARE * shown.sum()) or (shown & louder).sum() < 0.3 * louder.sum():
         # A few quiet blocks can be the flattest, so where most show their noise, all of those count.
         return even if shown.sum() < 0.5 * complete.sum() else np.exp(np.full((1, 1), typical))

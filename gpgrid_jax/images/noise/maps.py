@@ -11,16 +11,17 @@ from jaxtyping import Float
 from gpgrid_jax.images.noise.blocks import (
     HIGH,
     SIDE,
-    blocks_of,
+    Blocks,
+    band_mean,
 )
 from gpgrid_jax.images.noise.levels import local_variances
 from gpgrid_jax.images.noise.model import ChannelNoise
 
-Plane = Float[np.ndarray, "h w"]
 
 
-def plane_variances(plane: Plane, noise: ChannelNoise) -> np.ndarray | None:
-    return local_variances(*_relative_energy(plane, noise))
+def plane_variances(blocks: Blocks, shape: tuple[int, ...], noise: ChannelNoise) -> np.ndarray | None:
+    """The `local_variances` of a plane of this shape, from the blocks that tile it."""
+    return local_variances(*_relative_energy(blocks, shape, noise))
 
 
 def with_levels(noise: ChannelNoise, grids: list[np.ndarray | None], stack: tuple[int, ...]) -> ChannelNoise:
@@ -44,19 +45,19 @@ def with_levels(noise: ChannelNoise, grids: list[np.ndarray | None], stack: tupl
     return replace(noise, relative=np.array(relative, np.float32).reshape(*stack, *relative[0].shape))
 
 
-def scatter(plane: Plane, noise: ChannelNoise) -> float:
+def scatter(blocks: Blocks, shape: tuple[int, ...], noise: ChannelNoise) -> float:
     """How much the level of a plane's noise differs from block to block, beyond what the model predicts."""
-    energy, counts = _relative_energy(plane, noise)
-    logs = np.where(counts, np.log(energy[..., HIGH].mean(-1) + 1e-30), np.nan)
+    energy, counts = _relative_energy(blocks, shape, noise)
+    logs = np.where(counts, np.log(band_mean(energy, HIGH) + 1e-30), np.nan)
     steps = np.abs(np.r_[np.diff(logs, axis=0).ravel(), np.diff(logs, axis=1).ravel()])
     return float(steps[~np.isnan(steps)].clip(max=2).sum() / max(np.sum(~np.isnan(steps)), 1))
 
 
-def _relative_energy(plane: Plane, noise: ChannelNoise) -> tuple[np.ndarray, np.ndarray]:
+def _relative_energy(blocks: Blocks, shape: tuple[int, ...], noise: ChannelNoise) -> tuple[np.ndarray, np.ndarray]:
     """The energies of a plane's abutting blocks over what the model predicts, and which blocks count."""
-    blocks, shape = blocks_of(plane, SIDE), [length // SIDE for length in plane.shape]
+    grid = [length // SIDE for length in shape]
     variance = np.float32(noise.gain * blocks.mean + noise.offset)
     # A few photons are too far from Gaussian.
     counts = (blocks.complete if noise.gain else blocks.is_usable) & (variance > 4 * noise.gain**2)
     energy = blocks.energy / np.where(counts, variance, 1)[:, None]
-    return energy.reshape(*shape, -1), counts.reshape(shape)
+    return energy.reshape(*grid, -1), counts.reshape(grid)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 from jaxtyping import Float
 
-from gpgrid_jax.images.arrays import ImageStack
+from gpgrid_jax.images.arrays import ImageStack, scaled
 from gpgrid_jax.images.noise.blocks import (
     SIDE,
     Blocks,
@@ -15,10 +15,9 @@ from gpgrid_jax.images.noise.blocks import (
     flattest,
     white_variance,
 )
-from gpgrid_jax.images.regions import centre_and_spread, is_artwork, noise_free
+from gpgrid_jax.images.regions import is_artwork
 
 Plane = Float[np.ndarray, "h w"]
-Line = tuple[float, float]
 
 _MOST_BLOCKS = 8000
 
@@ -29,25 +28,33 @@ class Sample:
     def __init__(self, stack: ImageStack, channel: int, sampled: list[tuple[int, ...]], flat: bool) -> None:
         self.stack, self.channel, self.flat, self.sampled = stack, channel, flat, sampled
         self.centre, self.unit = map(
-            float, np.median([centre_and_spread(stack.plane(index, channel)) for index in sampled], 0)
+            float, np.median([stack.scale(index, channel) for index in sampled], 0)
         )
         self.planes = [self._read(index) for index in sampled]
+        self._abutting: dict[tuple[int, ...], Blocks] = {}
 
-    def plane(self, index: tuple[int, ...]) -> Plane:
-        return self.planes[self.sampled.index(index)] if index in self.sampled else self._read(index)
+    def abutting(self, index: tuple[int, ...]) -> Blocks:
+        """The blocks that tile any plane of the stack, row by row."""
+        if index not in self.sampled:
+            return blocks_of(self._read(index), SIDE)
+        if index not in self._abutting:
+            self._abutting[index] = blocks_of(self.planes[self.sampled.index(index)], SIDE)
+        return self._abutting[index]
 
     def _read(self, index: tuple[int, ...]) -> Plane:
         plane = self.stack.plane(index, self.channel)
-        without = False if self.flat else is_artwork(plane) or noise_free(plane)
-        return ((np.where(without, np.nan, plane) - np.float64(self.centre)) / self.unit).astype(np.float32)
+        without = False if self.flat else is_artwork(plane) or self.stack.noise_free(index, self.channel)
+        values = scaled(plane, self.centre, self.unit, np.empty(plane.shape, np.float32))
+        if np.any(without):
+            np.copyto(values, np.nan, where=without)
+        return values
 
 
 def pooled(planes: list[Plane], binning: int = 1) -> Blocks:
     """Blocks spread evenly over the planes."""
     step = max(3 * binning, math.ceil(math.sqrt(len(planes) * planes[0].size / _MOST_BLOCKS)))
-    return Blocks(
-        *map(np.concatenate, zip(*(blocks_of(plane, step, binning) for plane in planes), strict=True))
-    )
+    each = [blocks_of(plane, step, binning) for plane in planes]
+    return Blocks(*map(np.concatenate, zip(*each, strict=True))) if each[1:] else each[0]
 
 
 def typical_planes(planes: list[Plane]) -> list[Plane]:

@@ -4,6 +4,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy import fft, ndimage
 
+from gpgrid_jax.images.quantiles import median, quantile
+
 Plane = Float[np.ndarray, "_ _"]
 
 _SMALLEST_SIDE = 32
@@ -22,7 +24,7 @@ def stripe_std(planes: list[Plane]) -> float:
     left, right = fft.dct(np.swapaxes(halves, 0, 1), norm="ortho")
     # Robust variances in two bands, from the median square.
     shared, apart = (
-        np.array([np.median(np.square(band)) / 0.455 for band in np.array_split(part, 3, axis=1)[1:]])
+        np.array([median(np.square(band).ravel()) / 0.455 for band in np.array_split(part, 3, axis=1)[1:]])
         for part in ((left + right) / 2, (left - right) / 2)
     )
     variance = shared - apart
@@ -48,7 +50,13 @@ def row_offsets(plane: Plane, std: float) -> Float[np.ndarray, " h"]:
 
 def _profile(plane: Plane) -> Float[np.ndarray, " h"]:
     """The sum of the typical steps from row to row, which most of a picture's structure does not move."""
-    steps = np.sort(np.diff(plane[:, :: 1 + plane.shape[1] // _MOST_COLUMNS], axis=0), axis=1)
-    count, place = (~np.isnan(steps)).sum(1, keepdims=True), np.arange(steps.shape[1])
-    middle = (place >= count // 5) & (place < count - count // 5)
-    return np.r_[0, np.cumsum(np.where(middle, steps, 0).sum(1, dtype=float) / np.maximum(middle.sum(1), 1))]
+    some = np.ascontiguousarray(plane[:, :: 1 + plane.shape[1] // _MOST_COLUMNS])
+    steps = some[1:] - some[:-1]
+    steps.sort()
+    width = steps.shape[1]
+    means = steps[:, width // 5 : width - width // 5].mean(1).astype(float)
+    if (holed := np.isnan(steps[:, -1])).any():
+        count, place = (~np.isnan(steps[holed])).sum(1, keepdims=True), np.arange(width)
+        middle = (place >= count // 5) & (place < count - count // 5)
+        means[holed] = np.where(middle, steps[holed], 0).sum(1) / np.maximum(middle.sum(1), 1)
+    return np.concatenate([[0], np.cumsum(means)])
