@@ -108,20 +108,33 @@ def flattest(energy: Energy, share: float) -> Energy:
 
 
 def flattest_indices(energy: Energy, share: float) -> Int[np.ndarray, " chosen"]:
-    count = max(int(share * len(energy)), enough(len(energy)))
-    return np.argpartition(band_mean(energy, _DETAIL), count - 1)[:count]
+    return lowest(detail(energy), share)
+
+
+def detail(energy: Energy) -> Float[np.ndarray, " blocks"]:
+    return band_mean(energy, _DETAIL)
+
+
+def lowest(values: Float[np.ndarray, "*groups blocks"], share: float) -> Int[np.ndarray, "*groups chosen"]:
+    """The indices of this share of each group's blocks, or of `enough`, with the lowest values."""
+    count = max(int(share * values.shape[-1]), enough(values.shape[-1]))
+    return np.argpartition(values, count - 1)[..., :count]
 
 
 def white_variance(energy: Energy) -> float:
     """The spectrum's floor. The highest frequencies are few, so they count only if clearly lower."""
+    return float(white_variances(energy[None])[0])
 
-    def without_hot_pixels(band: np.ndarray) -> float:
+
+def white_variances(energy: Float[np.ndarray, "groups blocks 64"]) -> Float[np.ndarray, " groups"]:
+    def without_hot_pixels(band: np.ndarray) -> np.ndarray:
         means = band_mean(energy, band)
-        return float(means[means <= 5 * quantile(means, 0.75)].mean())
+        usual = means <= 5 * quantile(means, 0.75)[:, None]
+        return (means * usual).sum(1, dtype=float) / usual.sum(1)
 
     # Noise is Gaussian, so its median energy is 0.455 of its mean. Drawn edges fill only a few coefficients.
-    typical = float(median(energy[:, HIGH].ravel())) / 0.455
-    return min(without_hot_pixels(HIGH), 1.04 * without_hot_pixels(_HIGHEST), 1.3 * typical)
+    typical = median(energy.compress(HIGH, -1).reshape(len(energy), -1)) / 0.455
+    return np.min([without_hot_pixels(HIGH), 1.04 * without_hot_pixels(_HIGHEST), 1.3 * typical], axis=0)
 
 
 def spectra_by_rank(energy: Energy, *ranks: tuple[float, float]) -> list[Float[np.ndarray, " 64"]]:

@@ -25,7 +25,7 @@ from gpgrid_jax.images.noise.blocks import (
 )
 from gpgrid_jax.images.noise.camera import camera_noise
 from gpgrid_jax.images.noise.impulses import are_noise, tail_level
-from gpgrid_jax.images.noise.levels import line_holds_lower_down, noise_alone, variance_line
+from gpgrid_jax.images.noise.levels import has_noise, line_holds_lower_down, noise_alone, variance_line
 from gpgrid_jax.images.noise.maps import plane_variances, scatter, with_levels
 from gpgrid_jax.images.noise.model import ChannelNoise, NoiseModel
 from gpgrid_jax.images.noise.rician import rician_std
@@ -110,7 +110,8 @@ def _channel_noise(channel: Sample, frames: list[tuple[int, ...]], flat: bool) -
     planes, unit = typical_planes(channel.planes), channel.unit
     stripes = stripe_std(planes), stripe_std([plane.T for plane in planes])
     planes = [without_stripes(plane, stripes) for plane in planes]
-    blocks = _noisy_blocks(pooled(planes))
+    blocks = pooled(planes)
+    blocks = blocks.take(has_noise(blocks.energy, blocks.complete))
     if not blocks.complete.any():
         return ChannelNoise(unit * (_spread(planes) if flat else _from_differences(planes)))
     known = np.concatenate([plane.ravel()[:: 1 + len(planes) * plane.size // 100_000] for plane in planes])
@@ -152,14 +153,6 @@ def _rician_noise(channel: Sample) -> ChannelNoise:
     blocks = pooled(channel.planes)
     blocks = blocks._replace(mean=blocks.mean + channel.centre / channel.unit).take(blocks.complete)
     return ChannelNoise(channel.unit * rician_std(blocks) if len(blocks.mean) else 0.0, rician=True)
-
-
-def _noisy_blocks(blocks: Blocks) -> Blocks:
-    """Without those that are far quieter than the typical block of plain noise, as a colour bar's are."""
-    high, alone = band_mean(blocks.energy, HIGH), blocks.complete & noise_alone(blocks.energy)
-    if alone.sum() <= 0.1 * blocks.complete.sum():
-        return blocks
-    return blocks.take(high > 0.01 * median(high[alone]))
 
 
 def _is_sparse(values: Float[np.ndarray, " n"]) -> bool:

@@ -18,6 +18,9 @@ from gpgrid_jax.images.noise.blocks import (
     flattest,
     flattest_indices,
     white_variance,
+    white_variances,
+    lowest,
+    detail,
 )
 from gpgrid_jax.images.quantiles import median, quantile
 
@@ -38,9 +41,9 @@ def variance_line(blocks: Blocks, rise: float) -> tuple[float, float] | None:
     bins = min(_INTENSITY_BINS, len(blocks.mean) // FEWEST_BLOCKS)
     if bins < 4:
         return None
-    parts = np.array_split(np.argsort(blocks.mean), bins)
-    chosen = [part[flattest_indices(blocks.energy[part], 0.25)] for part in parts]
-    x, y = np.array([(blocks.mean[at].mean(), white_variance(blocks.energy[at]) + 1e-30) for at in chosen]).T
+    parts = np.argsort(blocks.mean)[np.linspace(0, len(blocks.mean) - 1, len(blocks.mean) // bins * bins, dtype=int)].reshape(bins, -1)
+    chosen = np.take_along_axis(parts, lowest(detail(blocks.energy)[parts], 0.25), 1)
+    x, y = blocks.mean[chosen].mean(1, dtype=float), white_variances(blocks.energy[chosen]) + 1e-30
 
     def misfit(fitted: np.ndarray) -> np.ndarray:
         return np.abs(np.log(np.maximum(fitted, 1e-3 * y.min()) / y))
@@ -74,6 +77,15 @@ def noise_alone(energy: Energy) -> np.ndarray:
     return _is_level(*(band_mean(energy, band) for band in _BANDS))
 
 
+def has_noise(energy: Float[np.ndarray, "*blocks 64"], complete: np.ndarray) -> np.ndarray:
+    """False for blocks that are far quieter than the typical block of plain noise, as a colour bar's are."""
+    low, middle, high = (band_mean(energy, band) for band in _BANDS)
+    alone = complete & _is_level(low, middle, high)
+    if alone.sum() <= 0.1 * complete.sum():
+        return np.ones_like(complete)
+    return high > 0.01 * median(high[alone])
+
+
 def _is_level(low: np.ndarray, middle: np.ndarray, high: np.ndarray) -> np.ndarray:
     return (middle < _LEVEL_MIDDLE * high) & (low < _LEVEL_LOW * high)
 
@@ -93,7 +105,7 @@ def local_variances(energy: Float[np.ndarray, "rows cols 64"], complete: np.ndar
     # a few.
     spread = median(energy.compress(HIGH, axis=-1)) / (bands[2] + 1e-30)
     shown &= ndimage.uniform_filter(np.where(complete, spread, 0.455), 3, mode="reflect") > 0.36
-    noisy = complete & (bands[2] >= 0.01 * median(bands[2][complete]))  # unlike a colour bar
+    noisy = complete & has_noise(energy, complete)
     even = np.full((1, 1), white_variance(flattest(energy[noisy], 0.1)) + 1e-30)
     if shown.sum() < max(4, 0.03 * complete.sum()):
         return even
