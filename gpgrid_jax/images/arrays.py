@@ -57,9 +57,15 @@ class ImageStack:
     def noise_free(self, index: tuple[int, ...], channel: int) -> Bool[np.ndarray, "h w"]:
         """Where a plane is `noise_free`."""
         if (index, channel) not in self._regions:
-            self._regions[index, channel] = np.packbits(noise_free(self.plane(index, channel), *self.scale(index, channel)))
+            self._regions[index, channel] = np.packbits(
+                noise_free(self.plane(index, channel), *self.scale(index, channel))
+            )
         rows, columns = self.shape[-2:]
-        return np.unpackbits(self._regions[index, channel], count=rows * columns).view(bool).reshape(rows, columns)
+        return (
+            np.unpackbits(self._regions[index, channel], count=rows * columns)
+            .view(bool)
+            .reshape(rows, columns)
+        )
 
     def is_photograph(self) -> bool:
         """Whether the channels are a photograph's colours, going by the middle of the first frame."""

@@ -7,7 +7,7 @@ from jaxtyping import Bool, Shaped
 from scipy import ndimage
 
 from gpgrid_jax.images.method import RESOLVABLE, sampled
-from gpgrid_jax.images.quantiles import median, quantile
+from gpgrid_jax.images.quantiles import median
 
 _SIDE = 4
 _SMALLEST_REGION = 64
@@ -59,7 +59,9 @@ def is_artwork(plane: Shaped[np.ndarray, "h w"]) -> bool:
         lit = plane == highest
         pairs = max(np.sum(lit[1:] & lit[:-1]), np.sum(lit[:, 1:] & lit[:, :-1]))
         return not (highest - lowest == 1 and lit.mean() < 0.05 and pairs < 0.25 * lit.sum())
-    return bool(np.count_nonzero(_in_constant_squares(plane, 3) & foreground) > 0.7 * np.count_nonzero(foreground))
+    return bool(
+        np.count_nonzero(_in_constant_squares(plane, 3) & foreground) > 0.7 * np.count_nonzero(foreground)
+    )
 
 
 def _in_constant_squares(plane: Shaped[np.ndarray, "h w"], side: int) -> Bool[np.ndarray, "h w"]:

@@ -5,13 +5,12 @@ cosine coefficients make a smaller image whose noise is still white, and whose p
 """
 
 import math
-from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from gpgrid_jax.gp.stationary import from_cosines, to_cosines
-from gpgrid_jax.images.quantiles import median, quantile
+from gpgrid_jax.images.quantiles import quantile
 
 Plane = Float[np.ndarray, "_ _"]
 Band = tuple[int, int]
@@ -38,13 +37,18 @@ def band_at(shape: tuple[int, ...], resolution: float) -> Band:
     return rows, columns
 
 
-def _ring_spectrum(energy: Plane, noise: float) -> tuple[Float[np.ndarray, " rings"], Int[np.ndarray, "_ rings"]]:
+def _ring_spectrum(
+    energy: Plane, noise: float
+) -> tuple[Float[np.ndarray, " rings"], Int[np.ndarray, "_ rings"]]:
     """The spectrum of an isotropic stationary GP that lies under white noise of this variance.
 
     It is level on rings of frequencies. Also returns how many coefficients each row has in each ring.
     """
     rows, columns = energy.shape
-    radii, down = np.square(np.arange(math.ceil(_RINGS * 2**0.25) + 1) / _RINGS), np.arange(rows)[:, None] / rows
+    radii, down = (
+        np.square(np.arange(math.ceil(_RINGS * 2**0.25) + 1) / _RINGS),
+        np.arange(rows)[:, None] / rows,
+    )
     edges = np.ceil(columns * np.sqrt(np.maximum(radii**2 - down**2, 0))).astype(np.intp).clip(max=columns)
     runs = np.diff(edges)
     row, ring = np.nonzero(runs)
@@ -84,10 +88,13 @@ def held_resolution(stable: Plane, gaussian: bool, exact: bool) -> float:
     floor = min(float(local_floor.mean(dtype=float)), _MOST_FLOOR if exact else _MOST_DRIFT)
     spectrum, runs = _ring_spectrum(energy, floor)
     allowed, lost = _TOLERATED * float(runs.sum(0) @ (spectrum / (spectrum + floor + 1e-30))) * floor, 0.0
-    for step, (outer, inner) in enumerate(pairwise(bands)):
+    for step in range(len(bands) - 1):
+        outer, inner = bands[step : step + 2]
         count = math.prod(outer) - math.prod(inner)
         parts = energy[inner[0] : outer[0], : outer[1]], energy[: inner[0], inner[1] : outer[1]]
-        excess = sum(part.sum(1).sum(dtype=float) for part in parts) - floor * (count + _DOUBT * math.sqrt(2 * count))
+        excess = sum(part.sum(1).sum(dtype=float) for part in parts) - floor * (
+            count + _DOUBT * math.sqrt(2 * count)
+        )
         weight = 1 if exact else np.clip(excess / (_WEAK * floor * count + 1e-30), 0, 1)
         whole = max(weight * excess, 0)
         if gaussian and count and lost + whole <= allowed:

@@ -33,7 +33,7 @@ from gpgrid_jax.images.noise.sample import Sample, pooled, typical_planes
 from gpgrid_jax.images.noise.spectrum import correlation
 from gpgrid_jax.images.noise.stabilise import Stabiliser
 from gpgrid_jax.images.noise.stripes import stripe_std, without_stripes
-from gpgrid_jax.images.quantiles import median, quantile
+from gpgrid_jax.images.quantiles import median
 
 Plane = Float[np.ndarray, "h w"]
 Line = tuple[float, float]
@@ -124,7 +124,9 @@ def _channel_noise(channel: Sample, frames: list[tuple[int, ...]], flat: bool) -
     if not flat and noise.std and noise.spectrum is None:
         shape = channel.stack.shape[-2:]
         grids = [plane_variances(channel.abutting(index), shape, noise) for index in frames]
-        uneven = [index for index, grid in zip(frames, grids, strict=True) if np.size(grid) > 1]
+        uneven = [
+            index for index, grid in zip(frames, grids, strict=True) if grid is not None and grid.size > 1
+        ]
         if line and uneven:
             # Noise that varies with position can pass for noise that varies with intensity.
             plain, tiled = _stationary_noise(planes, blocks, None, flat), channel.abutting(uneven[0])

@@ -15,12 +15,12 @@ from gpgrid_jax.images.noise.blocks import (
     Blocks,
     Energy,
     band_mean,
+    detail,
     flattest,
     flattest_indices,
+    lowest,
     white_variance,
     white_variances,
-    lowest,
-    detail,
 )
 from gpgrid_jax.images.quantiles import median, quantile
 
@@ -41,7 +41,9 @@ def variance_line(blocks: Blocks, rise: float) -> tuple[float, float] | None:
     bins = min(_INTENSITY_BINS, len(blocks.mean) // FEWEST_BLOCKS)
     if bins < 4:
         return None
-    parts = np.argsort(blocks.mean)[np.linspace(0, len(blocks.mean) - 1, len(blocks.mean) // bins * bins, dtype=int)].reshape(bins, -1)
+    parts = np.argsort(blocks.mean)[
+        np.linspace(0, len(blocks.mean) - 1, len(blocks.mean) // bins * bins, dtype=int)
+    ].reshape(bins, -1)
     chosen = np.take_along_axis(parts, lowest(detail(blocks.energy)[parts], 0.25), 1)
     x, y = blocks.mean[chosen].mean(1, dtype=float), white_variances(blocks.energy[chosen]) + 1e-30
 

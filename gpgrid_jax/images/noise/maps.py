@@ -6,7 +6,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float
 
 from gpgrid_jax.images.noise.blocks import (
     HIGH,
@@ -16,7 +15,6 @@ from gpgrid_jax.images.noise.blocks import (
 )
 from gpgrid_jax.images.noise.levels import local_variances
 from gpgrid_jax.images.noise.model import ChannelNoise
-
 
 
 def plane_variances(blocks: Blocks, shape: tuple[int, ...], noise: ChannelNoise) -> np.ndarray | None:
@@ -29,7 +27,7 @@ def with_levels(noise: ChannelNoise, grids: list[np.ndarray | None], stack: tupl
     found = [grid for grid in grids if grid is not None]
     typical = float(np.median([np.median(grid) for grid in found])) if found else 1.0
     # The flattest blocks measure white noise best, so small differences from their level are left alone.
-    typical = typical if abs(math.log(typical)) > 0.3 or (noise.gain and typical > 1) else 1.0
+    typical = typical if abs(math.log(typical)) > 0.3 else 1.0
     noise = replace(noise, std=noise.std * math.sqrt(typical), gain=noise.gain * typical)
     differs = [
         grid is not None and (grid.size > 1 or abs(math.log(grid.item() / typical)) > 0.3) for grid in grids
@@ -53,7 +51,9 @@ def scatter(blocks: Blocks, shape: tuple[int, ...], noise: ChannelNoise) -> floa
     return float(steps[~np.isnan(steps)].clip(max=2).sum() / max(np.sum(~np.isnan(steps)), 1))
 
 
-def _relative_energy(blocks: Blocks, shape: tuple[int, ...], noise: ChannelNoise) -> tuple[np.ndarray, np.ndarray]:
+def _relative_energy(
+    blocks: Blocks, shape: tuple[int, ...], noise: ChannelNoise
+) -> tuple[np.ndarray, np.ndarray]:
     """The energies of a plane's abutting blocks over what the model predicts, and which blocks count."""
     grid = [length // SIDE for length in shape]
     variance = np.float32(noise.gain * blocks.mean + noise.offset)

@@ -27,9 +27,7 @@ class Sample:
 
     def __init__(self, stack: ImageStack, channel: int, sampled: list[tuple[int, ...]], flat: bool) -> None:
         self.stack, self.channel, self.flat, self.sampled = stack, channel, flat, sampled
-        self.centre, self.unit = map(
-            float, np.median([stack.scale(index, channel) for index in sampled], 0)
-        )
+        self.centre, self.unit = map(float, np.median([stack.scale(index, channel) for index in sampled], 0))
         self.planes = [self._read(index) for index in sampled]
         self._abutting: dict[tuple[int, ...], Blocks] = {}
 

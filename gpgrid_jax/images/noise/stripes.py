@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import fft, ndimage
 
-from gpgrid_jax.images.quantiles import median, quantile
+from gpgrid_jax.images.quantiles import median
 
 Plane = Float[np.ndarray, "_ _"]
 
