@@ -28,7 +28,9 @@ def configure_jax() -> None:
     # JAX would claim three quarters of a GPU, and leave no room for a second run or a sweep's workers.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     with suppress(OSError):  # JAX's own limit fails for good once an entry lacks its time stamp
-        entries = sorted(own.glob("*-cache"), key=lambda entry: -entry.stat().st_atime)
+        entries = sorted(
+            [*own.glob("*-cache"), *own.glob("*-program")], key=lambda entry: -entry.stat().st_atime
+        )
         for entry, total in zip(entries, accumulate(entry.stat().st_size for entry in entries), strict=True):
             if total > _CACHE_BYTES:
                 entry.unlink()
@@ -52,6 +54,8 @@ def configure_jax() -> None:
 def run_command(command: Callable[[], object]) -> None:
     """Run a program's work, and end any failure that its user can mend with one line and status 1."""
     configure_jax()
+    if "://" not in (folder := os.environ["JAX_COMPILATION_CACHE_DIR"]):
+        os.environ.setdefault("GPGRID_PROGRAMS_DIR", folder)
     # A signal from a scheduler or a closed terminal unwinds as Ctrl-C does, so that drafts are removed.
     for name in ("SIGTERM", "SIGHUP"):
         if (

@@ -14,6 +14,7 @@ def pytest_configure(config):
         cache = tempfile.TemporaryDirectory()
         config.add_cleanup(cache.cleanup)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name
+    os.environ["GPGRID_PROGRAMS_DIR"] = ""  # a stored program would not see what a test has patched
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers already fill the cores
     if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
         # XLA's threads spin while they wait for a busy core, so each worker keeps to its own.

@@ -1,13 +1,17 @@
 """What differs between a CPU and an accelerator."""
 
+import os
 from collections.abc import Callable
 from functools import cache, wraps
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import sequential_vmap
+
+from gpgrid_jax.execution.programs import stored
 
 # A GPU would spend minutes tuning each small matrix product.
 _UNTUNED = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
@@ -33,7 +37,10 @@ def lanes(entries: int) -> int | None:
 
 @cache
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jax.jit`, with matrix products at full precision, which is not a GPU's or a TPU's default."""
+    """`jax.jit`, with matrix products at full precision, which is not a GPU's or a TPU's default.
+
+    On a CPU the traced program is kept in `GPGRID_PROGRAMS_DIR`, which the commands set.
+    """
 
     @wraps(function)
     def precise(*arguments: Any) -> Any:
@@ -41,9 +48,16 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*arguments)
 
     nested = jax.jit(precise)
-    if jax.default_backend() != "gpu":
+    if jax.default_backend() == "gpu":
+        outermost = jax.jit(precise, compiler_options=_UNTUNED)  # only there does JAX take options
+    elif (
+        on_cpu()
+        and jax.config.values["jax_enable_compilation_cache"]
+        and (folder := os.environ.get("GPGRID_PROGRAMS_DIR"))
+    ):
+        outermost = jax.jit(stored(precise, Path(folder)))
+    else:
         return nested
-    outermost = jax.jit(precise, compiler_options=_UNTUNED)  # only there does JAX take options
 
     def call(*arguments: Any) -> Any:
         traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))

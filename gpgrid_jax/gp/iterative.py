@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float
-from scipy.sparse.linalg import LinearOperator, cg
 
 
 def solve(
@@ -28,6 +27,8 @@ def solve(
     Returns:
         The solution, and whether it met a tolerance.
     """
+    from scipy.sparse.linalg import LinearOperator, cg  # slow to load, and images never need it
+
     scale = (diagonal**-0.5).astype(right.dtype)
 
     def scaled(flat: np.ndarray) -> np.ndarray:

@@ -15,7 +15,6 @@ from gpgrid_jax.errors import NonNegative, Range, require
 from gpgrid_jax.execution import devices
 from gpgrid_jax.execution.tiler import Tiler
 from gpgrid_jax.execution.tiles import Patches, Tile, reflected, window
-from gpgrid_jax.gp.fitting import fit_with_posterior
 from gpgrid_jax.grid import designs
 from gpgrid_jax.grid.filters import correlate, trim
 from gpgrid_jax.grid.learned import LearnedDesign
@@ -310,6 +309,8 @@ def solve(
 
 def _fit(method: PatchGP, axes: int, problem: Problem) -> tuple[gp.Fit, gp.Posterior | None]:
     """The fit, and the posterior at the observed pixels if fitting has found it."""
+    from gpgrid_jax.gp.fitting import fit_with_posterior  # optax is slow to load, and most runs need none
+
     (start, x, y, *_), (size, block) = (
         problem,
         (side_in(axes, n) for n in (method.patch_size, method.block_size)),
