@@ -55,7 +55,8 @@ class Format:
         except ModuleNotFoundError as error:
             if not self.science:
                 raise
-            raise InputError(f"{self.name} needs {error.name}: pip install 'gpgrid-jax[science]'") from error
+            extra = "czi" if self.name == "CZI" else "science"
+            raise InputError(f"{self.name} needs {error.name}: pip install 'gpgrid-jax[{extra}]'") from error
 
 
 _DEEP, _INKS = ("bool", "uint8", "uint16"), ("grey", "RGB", "CMYK")
