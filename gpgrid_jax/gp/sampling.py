@@ -29,9 +29,11 @@ def sample_prior(key: PRNGKeyArray, kernel: Kernel, x: ArrayLike, count: int = 1
         (2, 5)
     """
     covariance = kernel(x)
-    jitter = 2 * rounding_floor(covariance.trace()) * jnp.eye(len(covariance), dtype=covariance.dtype)
+    jitter = 2 * rounding_floor(covariance.trace())
+    factor = jnp.linalg.cholesky(covariance + jitter * jnp.eye(len(covariance), dtype=covariance.dtype))
     normal = jax.random.normal(key, (count, len(covariance)), covariance.dtype)
-    return matmul(normal, jnp.linalg.cholesky(covariance + jitter).T)
+    # L z would carry the jitter as white noise. K L'^-1 z = L z - jitter L'^-1 z is as smooth as the kernel.
+    return matmul(normal, factor.T) - jitter * jax.lax.linalg.triangular_solve(factor, normal, lower=True)
 
 
 def sample_posterior(

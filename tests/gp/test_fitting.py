@@ -116,7 +116,7 @@ def test_the_answer_is_the_same_in_any_units(scale):
 def test_draws_from_a_nearly_singular_posterior_are_finite_and_near_the_data():
     x = np.linspace(0, 1, 500, dtype=np.float32)
     draws = gp.sample_posterior(jax.random.key(0), gp.Model(gp.SquaredExponential(1.0), 1e-4), x, x**2, x, 3)
-    assert np.sqrt(np.mean(np.square(draws - x**2))) < 0.05
+    assert_allclose(draws, np.broadcast_to(x**2, (3, 500)), atol=0.02)
 
 
 def test_mixed_precisions_numbers_and_flat_inputs_work():
