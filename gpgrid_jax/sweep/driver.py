@@ -2,13 +2,16 @@
 
 import itertools
 import json
+import re
 import sys
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from gpgrid_jax.errors import require
 from gpgrid_jax.io.atomic import atomic_write
@@ -17,6 +20,8 @@ from gpgrid_jax.sweep.parts import PARTS
 from gpgrid_jax.sweep.results import save_results
 from gpgrid_jax.sweep.tables import NOT_TAKEN
 from gpgrid_jax.sweep.task import Row
+
+_SETS_A_NUMBER = re.compile(r"(?!hydra)([\w.]+)=(-?(?:0|[1-9]\d*)(?:\.\d+)?)").fullmatch
 
 
 def drive(sweeper: Any, arguments: list[str]) -> None:
@@ -89,8 +94,8 @@ def _grid(overrides: list[Override]) -> list[list[str]]:
 
 def _plan(sweeper: Any, grid: list[list[str]]) -> list[Job]:
     """Build every job, so that a mistake in the last is found before the first runs."""
-    load, config = sweeper.hydra_context.config_loader.load_sweep_config, sweeper.config
-    jobs = [Job.of(load(config, overrides), config.hydra, overrides) for overrides in grid]
+    configs = _composed(partial(sweeper.hydra_context.config_loader.load_sweep_config, sweeper.config), grid)
+    jobs = [Job.of(config, sweeper.config.hydra, job) for config, job in zip(configs, grid, strict=True)]
     for group in [group for group in PARTS if any(group in job.parts for job in jobs)]:
         example = "group" if group == "pilot" else "patch"
         require(
@@ -98,3 +103,26 @@ def _plan(sweeper: Any, grid: list[list[str]]) -> list[Job]:
             f"no method in this sweep takes {group}; choose one that does, such as method={example}",
         )
     return jobs
+
+
+def _composed(load: Callable[[list[str]], DictConfig], grid: list[list[str]]) -> Iterator[DictConfig]:
+    """Each job's config, valid until the next is asked for.
+
+    Hydra takes a fifth of a second for one, so jobs that differ only in numbers share it.
+    """
+    known: dict[tuple[str, ...], DictConfig] = {}
+    for overrides in grid:
+        found = list(map(_SETS_A_NUMBER, overrides))
+        numbers = {match[1]: json.loads(match[2]) for match in found if match}
+        kind = tuple(match[1] if match else text for match, text in zip(found, overrides, strict=True))
+        if kind in known:
+            config = known[kind]
+            for key, number in numbers.items():
+                OmegaConf.update(config, key, number)
+        else:
+            config = load(overrides)
+            # A number may also name a group's option, and a dictionary may replace it.
+            held = all(OmegaConf.select(config, key) == number for key, number in numbers.items())
+            if held and "{" not in "".join(overrides):
+                known[kind] = config
+        yield config

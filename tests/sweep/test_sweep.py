@@ -161,6 +161,13 @@ def test_an_interrupted_sweep_does_only_what_is_left(calls, monkeypatch):
     assert len(calls) == len(set(calls)) == 6
 
 
+def test_jobs_that_differ_only_in_numbers_are_planned_as_hydra_composes_them(methods):
+    both = run_sweep("method=nl_means", "method.h=1,0.5", "data.limit=1", folder="one")
+    alone = run_sweep("method=nl_means", "method.h=0.5", "data.limit=1", folder="one")
+    assert [method.h for method in methods] == [1, 0.5]
+    assert alone.job[0] == both.job[1] != both.job[0]
+
+
 def test_changed_data_is_not_answered_from_old_results():
     errors = []
     for scale in (1, 2):
