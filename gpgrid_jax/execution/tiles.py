@@ -85,17 +85,24 @@ class Tiling:
         batches = -(-math.prod(counts) // batch)
         self.batching = batches, -(-math.prod(counts) // batches), len(extent)
         self.lattice = [len(starts) for starts in patches.starts]
-        runs = (np.array_split(range(n), -(-n // most)) for n, most in zip(self.lattice, counts, strict=True))
+        runs = map(_runs, self.lattice, counts)
         self.shares = list(itertools.product(*runs))
 
     def tile(self, number: int) -> Tile:
-        own = map(np.take, self.patches.starts, self.shares[number])
-        corners = np.stack(np.meshgrid(*own, indexing="ij"), -1).reshape(-1, len(self.extent))
+        own = [
+            starts[run.start : run.stop]
+            for starts, run in zip(self.patches.starts, self.shares[number], strict=True)
+        ]
+        corners = np.empty((*map(len, own), len(own)), np.int32)
+        for axis, starts in enumerate(own):
+            corners[..., axis] = starts.reshape(-1, *[1] * (len(own) - 1 - axis))
+        corners = corners.reshape(-1, len(own))
         origin = corners[0] - self.patches.halo
         sources = tuple(map(reflected, origin, self.window, self.extent))
-        padded, count = np.int32(np.resize(corners - origin, self.batching)), np.int32(len(corners))
+        padded = np.int32(corners - origin).take(np.arange(math.prod(self.batching[:2])), 0, mode="wrap")
+        extent, count = np.array(self.extent, np.int32), np.int32(len(corners))
         return Tile(
-            np.int32(origin), np.array(self.extent, np.int32), sources, padded, count, self.skips_padding
+            np.int32(origin), extent, sources, padded.reshape(self.batching), count, self.skips_padding
         )
 
     def overlap(self, tile: Tile, result: Shaped[Any, "channels ..."]) -> tuple[Any, Any]:
@@ -111,6 +118,12 @@ class Tiling:
         return records[0].__array_namespace__().concat(records)[order]
 
 
+def _runs(length: int, most: int) -> list[range]:
+    """`range(length)`, cut into as few runs of at most this many as will do, all about as long."""
+    count = -(-length // most)
+    return [range(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
 def reflected(start: int, length: int, size: int) -> Int[np.ndarray, " length"]:
     """`length` indices from `start` on an axis of this size, mirrored about its first and last points."""
     period = max(2 * size - 2, 1)
@@ -120,8 +133,10 @@ def reflected(start: int, length: int, size: int) -> Int[np.ndarray, " length"]:
 
 def window(image: Shaped[Any, "..."], sources: Sequence[np.ndarray]) -> Shaped[Any, "..."]:
     """The image at these indices along each of its last axes."""
-    image = image[(..., *(slice(indices.min(), indices.max() + 1) for indices in sources))]
-    for axis, indices in enumerate(sources, -len(sources)):
-        if indices[-1] - indices[0] != len(indices) - 1:
-            image = image.take(indices - indices.min(), axis)
+    ends = [(int(indices.min()), int(indices.max()) + 1) for indices in sources]
+    image = image[(..., *itertools.starmap(slice, ends))]
+    # The last axis first, while there are fewer rows: its values are copied one by one.
+    for axis in range(-1, -1 - len(sources), -1):
+        if sources[axis][-1] - sources[axis][0] != len(sources[axis]) - 1:
+            image = image.take(sources[axis] - ends[axis][0], axis)
     return image
