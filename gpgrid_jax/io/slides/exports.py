@@ -21,7 +21,8 @@ _TIME = re.compile(r"\d+(:\d\d){1,3}([.,]\d+)?")
 
 def is_measured(grid: PlateGrid) -> bool:
     cells = [well.cell for well in grid.wells if not is_missing(well.cell)]
-    over_a_quarter = any(itertools.islice(filter(is_number, cells), len(cells) // 4, None))
+    numbers = (cell for cell in cells if is_number(cell))
+    over_a_quarter = any(itertools.islice(numbers, len(cells) // 4, None))
     return over_a_quarter and not _SETTINGS.search(f"{grid.title} {grid.label}")
 
 
