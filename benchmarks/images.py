@@ -45,6 +45,16 @@ def ours(shape, method, level=LEVEL, **options):
     return lambda: denoise(noisy, method, level, axis, **options).denoised, score
 
 
+def on_device(method):
+    import jax
+
+    import gpgrid_jax as gg
+
+    noisy, score = sample((512, 512))
+    image, settings = jax.device_put((noisy, gg.presets[method]))
+    return lambda: gg.apply(settings, image, LEVEL).mean.block_until_ready(), lambda x: score(np.asarray(x))
+
+
 def estimate_alone():
     from gpgrid_jax import estimate_noise
 
@@ -108,10 +118,13 @@ def cases(data):
     yield Case("grey 512", "group", partial(ours, grey, "group"), repeats=5)
     yield Case("grey 512", "group, error bars", partial(ours, grey, "group", uncertainty=True), repeats=5)
     yield Case("grey 512", "group, noise estimated", partial(ours, grey, "group", None), repeats=5)
+    yield Case("grey 512", "group, by apply", partial(on_device, "group"), repeats=5)
+    yield Case("grey 512", "learned", partial(ours, grey, "learned"), repeats=5)
     yield Case("grey 512", "group_best", partial(ours, grey, "group_best"), repeats=2)
     yield Case("noise 512", "estimate_noise", estimate_alone)
     yield Case("colour 512", "bm3d", partial(with_bm3d, colour), peer=True, repeats=1)
     yield Case("colour 512", "group", partial(ours, colour, "group"))
+    yield Case("colour 512", "learned", partial(ours, colour, "learned"))
     yield Case("command 512", "bm3d script", partial(command, True), peer=True, repeats=2)
     yield Case("command 512", "gpgrid denoise", partial(command, False))
     yield Case("filters 512", "scikit-image nl_means", with_scikit_image, peer=True)

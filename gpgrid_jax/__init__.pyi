@@ -15,8 +15,10 @@ from .images.baselines import Mean as Mean
 from .images.baselines import Median as Median
 from .images.baselines import NLMeans as NLMeans
 from .images.group.model import GroupGP as GroupGP
+from .images.group.network import Network as Network
 from .images.group.settings import Finish as Finish
 from .images.group.settings import Pass as Pass
+from .images.group.weights import load_network as load_network
 from .images.method import Estimate as Estimate
 from .images.method import Method as Method
 from .images.noise.estimate import estimate_noise as estimate_noise
@@ -30,6 +32,7 @@ from .images.pure import apply as apply
 from .images.result import Denoised as Denoised
 from .io.designs import load_design as load_design
 from .io.designs import save_design as save_design
+from .io.designs import save_network as save_network
 from .slides.api import Detrended as Detrended
 from .slides.api import detrend as detrend
 from .slides.block import BlockGP as BlockGP

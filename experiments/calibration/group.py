@@ -84,9 +84,9 @@ def last_step(study, images):
     rows = [{"at_bumps": a, "at_detail": b} | score(gg.GroupGP(finish=gg.Finish(a, b))) for a, b in shares]
     study.table("shares", pd.DataFrame(rows), 3)
     constants = {
-        "_BLUR_STD": (0.9, 1.5),
-        "_BUMP_Z_SCORE": (3, 5),
-        "_FINE_DETAIL": (0.02, 0.1),
-        "_PEAK_VARIANCE": (0.1, 0.5),
+        "images.spots._BLUR_STD": (0.9, 1.5),
+        "images.spots._PEAK_VARIANCE": (0.1, 0.5),
+        "images.group.finish._BUMP_Z_SCORE": (3, 5),
+        "images.group.finish._FINE_DETAIL": (0.02, 0.1),
     }
-    scan(study, "last_step", {f"images.group.model.{k}": v for k, v in constants.items()}, score)
+    scan(study, "last_step", constants, score)

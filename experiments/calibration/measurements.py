@@ -43,7 +43,7 @@ IMPULSES = {
     "noise.impulses._FAR": (3.5, 5.0),
     "noise.impulses._SHOULDER": (0.1, 0.25),
     "noise.impulses._AMONG_DETAIL": (0.01, 0.1),
-    "noise.impulses._TAILS": (1.0, 1.8),
+    "noise.impulses.TAILS": (1.0, 1.8),
 }
 CAMERAS = {
     "noise.camera._LUMINANCE": (1.5, 2.5),

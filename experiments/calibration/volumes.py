@@ -1,10 +1,12 @@
-"""The group GP's constants for volumes, and which depth suits which change between planes."""
+"""The group GP's constants for volumes, and which depth suits which change between planes, and films."""
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 import gpgrid_jax as gg
 from experiments._scoring import load_images, noisy_pairs, psnr
+from experiments.calibration._scan import scan
 from experiments.calibration.group import tune
 from gpgrid_jax.images.depth import plane_change
 
@@ -40,3 +42,42 @@ def run(study):
                 clean,
             )
     study.table("depths", pd.DataFrame(rows), 2)
+    if not study.quick:
+        _films(study, film)
+
+
+def _films(study, film):
+    """Photographs that stand still, drift and pan, and the tuning film."""
+    pictures = load_images(study, "train100")
+
+    def moving(number, zoom, speed, frames):
+        large = ndimage.zoom(pictures[number], zoom)[:400, :400]
+        return np.array(
+            [ndimage.shift(large, (-speed * t, 0), mode="reflect")[:96, :96] for t in range(frames)]
+        )
+
+    films = {
+        "still": moving(3, 1, 0, 10),
+        "long": moving(41, 2, 0, 32),
+        "slight drift": moving(41, 2, 0.08, 12),
+        "drift": moving(60, 3, 0.3, 16),
+        "bleaching": moving(3, 1, 0, 10) * np.linspace(1, 0.93, 10)[:, None, None],
+        "pan": moving(3, 1, 4.3, 10),
+        "fast pan": moving(20, 4, 20.3, 8),
+        "film": film[:12, :96, :96],
+    }
+
+    def score():
+        pairs = zip(films, noisy_pairs(films.values(), 25), strict=True)
+        return {name: psnr(gg.denoise(y, noise_std=25, axes="tyx").denoised, x) for name, (y, x) in pairs}
+
+    constants = {
+        "images.still._CHANGE_BLUR": (1.0, 2.5),
+        "images.still._BLUR": (3.0,),
+        "images.still._MOTION": (0.007, 0.02),
+        "images.still._EVENT": (0.5, 1.0),
+        "images.panning._SCALE": (1.0, 4.0),
+        "images.panning._MOST_LEFT": (0.0,),
+        "images.group.model._FAST_MOTION": (0, 8),
+    }
+    scan(study, "films", constants, score)

@@ -1,6 +1,7 @@
 """`gpgrid denoise`: image files in, denoised files out."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -25,11 +26,17 @@ def denoise(
         ),
     ] = None,
     method: Annotated[
-        str,
+        str | None,
         typer.Option(
-            metavar="NAME", help="group, group_best, patch, patch_fast, nl_means, gaussian, mean or median."
+            metavar="NAME",
+            help="group (the default), learned, group_best, patch, patch_fast, nl_means, gaussian, mean or "
+            "median.",
         ),
-    ] = "group",
+    ] = None,
+    weights: Annotated[
+        Path | None,
+        typer.Option(help="Use the method learned, with these from gpgrid train.", readable=False),
+    ] = None,
     noise_std: Annotated[
         str | None,
         typer.Option(
@@ -105,9 +112,10 @@ def denoise(
     from gpgrid_jax.cli.denoise_files import denoise_files
     from gpgrid_jax.cli.denoise_request import Request
     from gpgrid_jax.cli.destinations import destinations, is_folder, skipped
+    from gpgrid_jax.images.group.weights import load_network
     from gpgrid_jax.images.method import Method
     from gpgrid_jax.images.noise.model import NoiseModel
-    from gpgrid_jax.images.presets import presets
+    from gpgrid_jax.images.presets import LEARNED, presets
     from gpgrid_jax.io.images import read_planes
 
     level = None if noise_std is None else _number_or_file(noise_std)
@@ -135,13 +143,20 @@ def denoise(
         not scheduler or all(item.streams for item in plan),
         "--scheduler needs a Zarr store as input and output",
     )
-    settings = settings_for(method, presets, Method)
+    require(
+        weights is None or method in (None, "learned"), f"--weights is for --method learned, not {method}"
+    )
+    method = method or ("learned" if weights else "group")
+    settings = (
+        replace(LEARNED, network=load_network(weights)) if weights else settings_for(method, presets, Method)
+    )
     require(settings.probabilistic or not uncertainty, f"--method {method} gives no error bars")
     noise = None if number is None else NoiseModel.white(number)
     if gain:
         noise = NoiseModel.poisson_gaussian(gain, baseline=baseline or 0, read_noise=read_noise or 0)
     request = Request(
-        method=method,
+        method=settings,
+        method_name=f"{method} with {weights.name}" if weights else method,
         noise=noise,
         noise_map=read_planes(noise_map, channel_axis, axes) if noise_map else None,
         region=None if noise_region is None else _rectangle(noise_region),

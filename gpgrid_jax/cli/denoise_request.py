@@ -11,6 +11,7 @@ from gpgrid_jax.cli.axes import fit, letters_for, letters_of_planes, sideways
 from gpgrid_jax.errors import require
 from gpgrid_jax.execution.progress import Report
 from gpgrid_jax.images.api import denoise
+from gpgrid_jax.images.method import Method
 from gpgrid_jax.images.noise.estimate import estimate_noise
 from gpgrid_jax.images.noise.model import NoiseModel
 from gpgrid_jax.images.result import Denoised
@@ -21,7 +22,8 @@ from gpgrid_jax.io.picture import Picture
 class Request:
     """The command's options, checked and loaded. The mask and the map of the noise have channels last."""
 
-    method: str
+    method: Method
+    method_name: str
     noise: NoiseModel | None
     noise_map: np.ndarray | None
     region: tuple[int, int, int, int] | None
@@ -40,7 +42,7 @@ class Request:
 
     def history(self, noise: NoiseModel) -> str:
         """The line that an output keeps of how it was made."""
-        return f"Denoised by gpgrid {version('gpgrid-jax')}, method {self.method}: {noise}"
+        return f"Denoised by gpgrid {version('gpgrid-jax')}, method {self.method_name}: {noise}"
 
     def for_picture(self, picture: Picture, pictures: tuple[Picture, ...]) -> "Request":
         """A mask, a map and a region refer to a file's first picture, and `axes` to those that they fit."""

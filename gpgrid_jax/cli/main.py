@@ -7,6 +7,7 @@ from gpgrid_jax.cli.denoise import denoise
 from gpgrid_jax.cli.detrend import detrend
 from gpgrid_jax.cli.edges import edges
 from gpgrid_jax.cli.smooth import smooth
+from gpgrid_jax.cli.train import train
 from gpgrid_jax.runtime import run_command
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(denoise)
+app.command()(train)
 app.command()(detrend)
 app.command()(smooth)
 app.command()(edges)

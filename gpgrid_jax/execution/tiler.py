@@ -22,7 +22,7 @@ from gpgrid_jax.execution.tiles import Patches, Shape, Tile, Tiling, window
 TileFunction = Callable[[Any, Any, Tile], Any]
 
 _CPU_FILTER_PIXELS, _CPU_PATCH_PIXELS, _ACCELERATOR_PIXELS = 128**2, 144**2, 1024**2
-_BATCHES_PER_CPU_TILE = 32
+_BATCHES_PER_CPU_TILE, _WIDE_HALO = 32, 32
 _SMALL_FRAME = 512**2
 # A frame up to this size stays on an accelerator between a method's stages, in a tile of one of a few sizes.
 _RESIDENT_PIXELS, _SMALLEST_CANVAS = 2048**2, 512**2
@@ -51,7 +51,10 @@ class Tiler:
             That pytree, over the whole image.
         """
         image = jax.tree.leaves(images)[0]
-        shape = _tile_shape(image, _CPU_FILTER_PIXELS)
+        # A wide halo wants larger tiles, unless the image is small.
+        side = min(5 * halo, max(image.shape[1:])) if image.ndim == 3 and halo > _WIDE_HALO else None
+        pixels = _CPU_FILTER_PIXELS if side is None else 4 ** max(math.ceil(math.log2(side)), 6)
+        shape = _tile_shape(image, pixels)
         starts = [np.arange(0, length, side) for length, side in zip(image.shape[1:], shape, strict=True)]
         blocks = Patches(starts, shape, shape, (halo,) * len(shape), 1)
         tiling = Tiling(image.shape[1:], blocks, [1] * len(shape), 1, skips_padding=False)

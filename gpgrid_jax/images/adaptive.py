@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -9,10 +10,12 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from gpgrid_jax.execution.tiler import Tiler, map_frames
-from gpgrid_jax.images.depth import alike_depth
+from gpgrid_jax.images.depth import depth_for, plane_change
 from gpgrid_jax.images.method import Estimate, Method, estimate
+from gpgrid_jax.images.panning import Shot, steadied
 from gpgrid_jax.images.reduction import PlaneNoise, Reduction
 from gpgrid_jax.images.resolution import STEP, Band, band_at, resized
+from gpgrid_jax.images.still import noise_of_mean, stillness
 
 Channels = Float[np.ndarray, "channels ..."]
 Gaps = Bool[np.ndarray, "channels ..."] | None
@@ -34,7 +37,10 @@ class Choices(NamedTuple):
 
 @dataclass(frozen=True)
 class Adaptive:
-    """A method, and what the user has fixed. A camera's image is `demosaiced`, and a film is `moving`."""
+    """A method, and what the user has fixed.
+
+    A camera's image is `demosaiced`. A film is `moving`, and `steady` once its panning has been taken out.
+    """
 
     method: Method
     resolution: float | None
@@ -42,18 +48,28 @@ class Adaptive:
     demosaiced: bool
     moving: bool
     uncertainty: bool
+    steady: bool = False
 
     def __call__(
         self, values: Channels, gaps: Gaps, noises: list[PlaneNoise], tiler: Tiler
     ) -> tuple[Estimate, Choices]:
         """The estimate of channels that belong together, in the units of `values`."""
-        shape = values.shape[-2:]
-        whole = [Reduction(channel, noise, shape) for channel, noise in zip(values, noises, strict=True)]
-        depth = 1 if values.ndim == 3 else self.depth or alike_depth(whole[0].stable, self.moving)
+        shape, film = values.shape[-2:], self.moving and values.ndim == 4 and self.method.adapts
+        reduced = cache(lambda channel: Reduction(values[channel], noises[channel], shape))
+        if film and self.depth != 1 and not self.steady and (pan := steadied(reduced(0).stable)):
+            reduced.cache_clear()
+            steady = replace(self, depth=self.depth or depth_for(pan[1], True), steady=True)
+            return steady._by_shot(pan[0], values, gaps, noises, tiler)
+        depth = (
+            1 if values.ndim == 3 else self.depth or depth_for(plane_change(reduced(0).stable), self.moving)
+        )
+        depth = min(depth, values.shape[-3]) if self.steady or not self.depth else depth
         if depth == 1 and values.ndim > 3:
+            reduced.cache_clear()
             return self._by_plane(values, gaps, noises, tiler)
+        whole = list(map(reduced, range(len(values))))
         method = self.method if depth == 1 else self.method.at_depth(depth, self.moving)
-        resolutions = self._resolutions(whole)[: 2 if depth == 1 else 1]
+        resolutions = self._resolutions(whole)[: 2 if depth == 1 or self.moving else 1]
         bands = list(dict.fromkeys(band_at(shape, resolution) for resolution in resolutions))
         shared = Tiler(lambda share: tiler.advance(share / len(bands)))
 
@@ -67,7 +83,23 @@ class Adaptive:
         found = _blend(whole, *map_frames(at, bands, math.prod(bands[0]))) if bands[1:] else at(bands[0])
         if bands[-1] != shape and not (self.resolution or self.demosaiced):
             found = _each_channel(Reduction.with_spots, whole, found, gaps)
+        if film:
+            found = self._with_still_parts(found, values, gaps, whole)
         return found, Choices(resolutions[0], depth)
+
+    def _with_still_parts(
+        self, film: Estimate, values: Channels, gaps: Gaps, whole: list[Reduction]
+    ) -> Estimate:
+        stds = (part.std(mean).mean(0) for part, mean in zip(whole, film.mean, strict=True))
+        share = np.min(list(map(stillness, film.mean, stds)), axis=0)
+        if gaps is not None:
+            share *= ~gaps.any((0, 1))
+        if share.max() < 0.01:
+            return film
+        noises = [noise_of_mean(part.noise, values.shape[1]) for part in whole]
+        still = self(values.mean(1), gaps if gaps is None else np.all(gaps, 1), noises, Tiler())[0]
+        mean, variance = jax.tree.map(lambda a, b: a + share * (b[:, None] - a), film[:2], still[:2])
+        return Estimate(mean, variance, film.diagnostics)
 
     def _resolutions(self, channels: list[Reduction]) -> list[float]:
         """A finer one and a coarser one, whose errors differ, so that their mean is better than either."""
@@ -80,6 +112,21 @@ class Adaptive:
         for channel in channels:
             found = found if min(found) == 1 else max(found, channel.resolutions())
         return list(found)
+
+    def _by_shot(
+        self, shots: list[Shot], values: Channels, gaps: Gaps, noises: list[PlaneNoise], tiler: Tiler
+    ) -> tuple[Estimate, Choices]:
+        shared = Tiler(lambda share: tiler.advance(share / len(shots)))
+        maps = jax.tree.map(lambda grid: resized(grid, values.shape[-2:]), [n.relative for n in noises])
+
+        def one(shot: Shot) -> tuple[Any, Choices]:
+            planes, holes, levels = jax.tree.map(shot.on_canvas, (values, gaps, maps))
+            own = [replace(noise, relative=level) for noise, level in zip(noises, levels, strict=True)]
+            found, choices = self(planes, holes, own, shared)
+            return jax.tree.map(shot.off_canvas, found[:2]), choices
+
+        found, choices = zip(*map(one, shots), strict=True)
+        return Estimate(*jax.tree.map(lambda *parts: np.concatenate(parts, 1), *found)), max(choices)
 
     def _by_plane(
         self, values: Channels, gaps: Gaps, noises: list[PlaneNoise], tiler: Tiler

@@ -10,20 +10,16 @@ _FILM_DEPTHS = ((8, 0.05), (3, 1.0), (2, 10.0))
 _CELL, _MOST_PAIRS = 4, 12
 
 
-def alike_depth(stable: Float[np.ndarray, "..."], moving: bool = False) -> int:
-    """For planes whose noise has variance 1. With several axes of planes, the last one decides."""
-    change = plane_change(stable)
-    return min(
-        next((depth for depth, most in (_FILM_DEPTHS if moving else _DEPTHS) if change < most), 1),
-        stable.shape[-3],
-    )
+def depth_for(change: float, moving: bool = False) -> int:
+    """The depth that suits this `plane_change`."""
+    return next((depth for depth, most in (_FILM_DEPTHS if moving else _DEPTHS) if change < most), 1)
 
 
 def plane_change(stable: Float[np.ndarray, "..."]) -> float:
     """How much the picture changes from plane to plane, over how much it does from pixel to pixel.
 
-    Both are squared differences between the means of small cells, less what the noise adds. The median
-    over pairs of planes keeps a cut in a film from deciding.
+    Both are squared differences between the means of small cells, less what unit noise adds. The median
+    over pairs of planes keeps a cut in a film from deciding. With several axes of planes, the last decides.
     """
     volumes = stable.reshape(-1, *stable.shape[-3:])
     rows, columns = (length // _CELL for length in stable.shape[-2:])

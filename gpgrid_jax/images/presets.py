@@ -6,6 +6,7 @@ from functools import partial
 from gpgrid_jax.images.baselines import Gaussian, Mean, Median, NLMeans
 from gpgrid_jax.images.group.model import GroupGP
 from gpgrid_jax.images.group.settings import Finish, Pass
+from gpgrid_jax.images.group.weights import load_network
 from gpgrid_jax.images.method import Method
 from gpgrid_jax.images.patch.model import PATCH_FAST, PatchGP
 
@@ -29,10 +30,24 @@ _first, *_later = (replace(step, search_radius=4, search_depth=4) for step in Gr
 GROUP_BEST = replace(
     _BEST, volume_passes=(_first, *(replace(step, group_size=48, stride=6) for step in _later))
 )
+# The shipped weights were trained after these very passes, so they do not follow `group`'s.
+LEARNED = GroupGP(
+    (
+        Pass(patch_size=11, group_size=16, stride=8, search_radius=9,
+             log_noise=-1.23, log_shrink=1.27, keep=0.9, sharpness=1.78, taper=-0.4, brightness=0.12),
+        Pass(patch_size=7, group_size=32, stride=7, search_radius=9, match_on="pilot",
+             log_noise=-0.73, log_shrink=0.01, keep=-0.19, sharpness=0.95, taper=0.14, brightness=-0.06),
+        Pass(patch_size=6, group_size=24, stride=6, search_radius=8,
+             log_noise=-1.37, log_shrink=0.25, keep=0.0, sharpness=1.78, taper=0.54, brightness=-0.01),
+    ),
+    Finish(at_bumps=0.4, at_detail=0.0, log_variance=0.0, leverage_power=1.0, detail_power=0.0),
+    network=load_network(),
+)  # fmt: skip
 
 presets: dict[str, Method] = {
     "group": GroupGP(),
     "group_best": GROUP_BEST,
+    "learned": LEARNED,
     "patch": PatchGP(),
     "patch_fast": PATCH_FAST,
     "nl_means": NLMeans(),

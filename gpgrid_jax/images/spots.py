@@ -1,11 +1,8 @@
-"""Faint spots that a method could not see: finer than its resolution, or in one plane of a volume."""
+"""Faint spots that a method took for noise, as they show in its residual."""
 
 import math
-from typing import Any
 
-from jaxtyping import Float
-
-from gpgrid_jax.grid.filters import correlate, gaussian_taps
+from gpgrid_jax.grid.filters import Values, correlate, gaussian_taps
 
 REACH = 3
 # From experiments/calibration/measurements.py. A bump is the residual under a Gaussian blur of this width. It
@@ -15,13 +12,20 @@ _BLUR_STD, _GAIN, _Z_SCORE = 1.2, 1.4, 4.5
 _PEAK_VARIANCE = 0.25
 
 
-def lost_spots(residual: Float[Any, "..."]) -> tuple[Float[Any, "..."], Float[Any, "..."]]:
-    """What to add to an estimate and to its variance, from its residual in units of the noise.
+def blurred(values: Values, axes: int) -> Values:
+    """At a spot's scale, along the last axes. They need a halo of `REACH`, which the result lacks."""
+    return correlate(values, [gaussian_taps(REACH, _BLUR_STD)] * axes)
 
-    Each plane is looked at alone. Its rows and columns need a halo of `REACH`, which the results lack.
-    """
-    xp = residual.__array_namespace__()
-    bump = correlate(residual, [gaussian_taps(REACH, _BLUR_STD)] * 2)
-    squared_z_score = 4 * math.pi * _BLUR_STD**2 * xp.square(bump)
+
+def bumps(residual: Values, axes: int) -> tuple[Values, Values, Values]:
+    """The blurred residual, its squared z-score under unit noise, and the variance that it adds."""
+    xp, bump = residual.__array_namespace__(), blurred(residual, axes)
+    squared_z_score = (4 * math.pi * _BLUR_STD**2) ** (axes / 2) * xp.square(bump)
+    return bump, squared_z_score, _PEAK_VARIANCE * xp.maximum(squared_z_score - 9, 0)
+
+
+def lost_spots(residual: Values) -> tuple[Values, Values]:
+    """What to add to an estimate and to its variance, from each plane of its residual alone."""
+    xp, (bump, squared_z_score, doubt) = residual.__array_namespace__(), bumps(residual, 2)
     odds = xp.square(xp.square(xp.minimum(squared_z_score / _Z_SCORE**2, 100)))
-    return _GAIN * odds / (1 + odds) * bump, _PEAK_VARIANCE * xp.maximum(squared_z_score - 9, 0)
+    return _GAIN * odds / (1 + odds) * bump, doubt

@@ -1,4 +1,4 @@
-"""A design's weights in an .npz file."""
+"""The trained weights of a design or a network, in an .npz file."""
 
 import zipfile
 from pathlib import Path
@@ -10,6 +10,8 @@ import numpy as np
 from gpgrid_jax.errors import InputError, require
 from gpgrid_jax.grid.designs import Design
 from gpgrid_jax.grid.learned import LearnedDesign, is_weight
+from gpgrid_jax.images.group.network import Network
+from gpgrid_jax.images.group.weights import write_network
 from gpgrid_jax.io.atomic import atomic_write
 
 # From experiments/calibration/designs.py.
@@ -67,3 +69,20 @@ def load_design(path: str | Path, like: Design | None = None) -> Any:
     )
     remaining = iter(weights)
     return jax.tree.map(lambda leaf: next(remaining) if is_weight(leaf) else leaf, like)
+
+
+def save_network(path: str | Path, network: Network, overwrite: bool = False) -> None:
+    """Write a network's weights as float16, for `load_network` and `gpgrid denoise --weights`.
+
+    Args:
+        path: An .npz file.
+        network: The `network` of the preset `learned`, as after training through `apply`.
+        overwrite: Replace a file that is there.
+
+    Example:
+        >>> gg.save_network("network.npz", gg.presets["learned"].network)
+        >>> gg.load_network("network.npz").widths
+        (48, 96, 128)
+    """
+    with atomic_write(Path(path), overwrite) as draft, draft.open("wb") as file:
+        write_network(file, network)

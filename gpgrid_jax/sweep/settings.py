@@ -12,6 +12,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
 from gpgrid_jax.errors import InputError, checked, require
+from gpgrid_jax.images.group.network import Network
 from gpgrid_jax.sweep.parts import PARTS, bind_numbers, put_in, sets_radius
 
 Config = dict[str, Any]
@@ -19,6 +20,8 @@ Config = dict[str, Any]
 
 def to_config(value: Any) -> Any:
     """A preset as a config with every setting spelled out, so that each can be overridden."""
+    if isinstance(value, Network):
+        return {"_target_": "gpgrid_jax.load_network", "path": "learned"}
     if dataclasses.is_dataclass(value):
         return {"_target_": _name(type(value))} | {
             name: to_config(item) for name, item in vars(value).items()

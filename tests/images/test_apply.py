@@ -28,7 +28,7 @@ CASES = {
     "masked colour": (COLOUR, -1, MASK),
 }
 # Compiling takes the time, so each method runs one case. GPGRID_ALL_CASES=1 runs all.
-EVERY = [(name, case) for name in ("group", "patch_fast", "patch", "nl_means") for case in CASES]
+EVERY = [(name, case) for name in ("group", "learned", "patch_fast", "patch", "nl_means") for case in CASES]
 SOME = [("group", "masked colour"), ("nl_means", "colour")]
 SOME += [
     pytest.param(*case, marks=pytest.mark.slow) for case in [("patch", "grey"), ("patch_fast", "masked")]
@@ -136,7 +136,7 @@ def test_new_values_of_the_leaves_keep_a_presets_structure_and_types(name):
     assert [*map(jax.typeof, jax.tree.leaves(moved))] == [*map(jax.typeof, jax.tree.leaves(method))]
 
 
-@pytest.mark.parametrize("name", ["group", "patch_fast", "patch", "nl_means"])
+@pytest.mark.parametrize("name", ["learned", "patch_fast", "patch", "nl_means"])
 def test_the_methods_lower_for_accelerators(name, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
     function = jax.jit(lambda method, image: gg.apply(method, image, LEVEL, -1, MASK).mean)

@@ -13,7 +13,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct
 import gpgrid_jax as gg
 from gpgrid_jax import gp
 from gpgrid_jax.execution.tiler import Tiler
-from gpgrid_jax.images.group.model import smooth_groups
+from gpgrid_jax.images.group.passes import smooth_groups
 from gpgrid_jax.images.method import estimate
 
 FIRST = gg.Pass(4, 6, 3, 3, -1.0, 1.0, 0.8, 1.1, 0.3, 0.4)

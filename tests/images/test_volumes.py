@@ -8,8 +8,10 @@ from scipy import ndimage, stats
 
 import gpgrid_jax as gg
 from experiments.volume_scores import brief_spots
+from gpgrid_jax.images.depth import depth_for, plane_change
 from gpgrid_jax.images.layout import layout_of
 from gpgrid_jax.images.noise.rician import amplitude
+from gpgrid_jax.images.panning import steadied
 
 FIELD = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(12, 36, 40)), 2.5)
 CLEAN = 100 + 60 * np.tanh(2 * FIELD / FIELD.std())
@@ -24,10 +26,9 @@ def test_a_volume_beats_its_planes_with_honest_error_bars(psnr):
 
 
 def test_the_depth_follows_how_alike_the_planes_are(camera, random):
-    from gpgrid_jax.images.depth import alike_depth
-
     noise = random.normal(size=(8, 100, 100))
-    assert alike_depth(camera[:100, :100] / 25 + noise) == 8 and 1 < alike_depth(NOISY / 25) < 8
+    assert depth_for(plane_change(camera[:100, :100] / 25 + noise)) == 8
+    assert 1 < depth_for(plane_change(NOISY / 25)) < 8
     unrelated = np.array(
         [np.rot90(camera, turn)[s, s] for turn in range(4) for s in (np.s_[:100], np.s_[100:])]
     )
@@ -39,6 +40,31 @@ def test_the_depth_follows_how_alike_the_planes_are(camera, random):
 def test_a_spot_in_one_frame_stays_there():
     kept = brief_spots(5, side=48)
     assert kept["Together"] > 0.85 * kept["Plane by plane"] and abs(kept["Frames beside"]) < 0.05
+
+
+def test_a_still_film_is_as_good_as_its_mean_and_keeps_what_moves(camera, random, psnr):
+    clean = np.array([camera[:48, :96]] * 12, float)
+    clean[:, 20:26, 80:86] += 60 * np.sin(np.arange(12))[:, None, None]
+    noisy = clean + 25 * random.normal(size=clean.shape)
+    film = gg.denoise(noisy, ONE_PASS, 25, axes="tyx", depth=2).denoised
+    mean = gg.denoise(noisy.mean(0), ONE_PASS, 25 / 12**0.5).denoised
+    assert psnr(film[5, :, :48], clean[5, :, :48]) > psnr(mean[:, :48], clean[5, :, :48]) - 0.5
+    assert np.ptp(film[:, 21:25, 81:85].mean((1, 2))) > 80
+
+
+def test_a_pan_is_found_and_taken_out(camera, random, psnr):
+    corners = np.cumsum(random.integers([8, -3], [14, 4], (8, 2)), axis=0) + np.array([0, 30])
+    clean = np.array([camera[top : top + 64, left : left + 64] for top, left in corners], float)
+    noisy = clean + 25 * random.normal(size=clean.shape)
+    shots, _ = steadied(noisy / 25)
+    assert len(shots) > 1
+    for shot in shots:
+        assert_allclose(np.diff(shot.corners, axis=0), np.diff(corners[shot.frames], axis=0), atol=1)
+        assert_array_equal(shot.off_canvas(shot.on_canvas(noisy)), noisy[shot.frames])
+    levels, mask = np.full((64, 64), 25.0), random.random(clean.shape) < 0.01
+    film = gg.denoise(noisy, ONE_PASS, levels, mask=mask, axes="tyx", fill=True, depth=2).denoised
+    assert psnr(film, clean) > psnr(gg.denoise(noisy, ONE_PASS, 25, axes="zyx", depth=2).denoised, clean) + 1
+    assert steadied(np.array([np.rot90(camera[:64, :64], turn) for turn in range(4)]) / 25) is None
 
 
 @pytest.mark.parametrize("axes", ["xzcy", "CZYX", "yxnz"])

@@ -64,7 +64,8 @@ def test_a_row_holds_the_swept_keys_and_the_librarys_own_score():
 
 @pytest.mark.parametrize("name", presets)
 def test_a_presets_config_builds_that_preset(name):
-    assert jax.tree.flatten(build(to_config(presets[name]))) == jax.tree.flatten(presets[name])
+    built = build(to_config(presets[name]))
+    assert jax.tree.all(jax.tree.map(np.array_equal, built, presets[name]))
 
 
 @pytest.mark.parametrize("name", ["patch", "group"])

@@ -17,7 +17,7 @@ _SHOULDER = 0.15
 # What impulses may add up to for each pixel, beyond `_FAR`: by chance, and if all the image is sharp detail.
 _BY_CHANCE, _AMONG_DETAIL = 5e-5, 0.03
 # Heavy tails are treated as Gaussian noise with this many times their variance.
-_TAILS = 1.4
+TAILS = 1.4
 
 _RING = np.delete(np.arange(25), 12)
 _DISTANCE = np.square(_RING // 5 - 2) + np.square(_RING % 5 - 2)
@@ -40,7 +40,7 @@ def tail_level(stable: list[Float[np.ndarray, "h w"]]) -> Float[np.ndarray, "row
     """Each block's noise level with its tails, which the flattest blocks lack, but without impulses."""
     shape = [length // SIDE for length in stable[0].shape]
     levels = [band_mean(blocks_of(_mended(plane)[0], SIDE).energy, HIGH).reshape(shape) for plane in stable]
-    return np.sqrt(np.maximum(_TAILS * ndimage.gaussian_filter(np.mean(levels, 0), 1.5), 1), dtype=np.float32)
+    return np.sqrt(np.maximum(TAILS * ndimage.gaussian_filter(np.mean(levels, 0), 1.5), 1), dtype=np.float32)
 
 
 def _mended(
