@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import imageio.v3 as iio
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,9 +18,9 @@ LEVELS = (10, 60)
 # Error in units of the noise falls about as level^-0.7. Dividing by that treats all levels alike; the log of
 # each crop's own error would favour flat crops, and so oversmoothing.
 ERROR_FALL = 0.7
-# Relative step sizes. The shares that go back stay as they are: photographs lack faint spots.
+# Relative step sizes. The share that goes back at bumps stays as it is: photographs lack faint spots.
 PASS_RATES = {"log_noise": 1, "log_shrink": 0.5, "keep": 0.5, "sharpness": 2, "taper": 2, "brightness": 2}
-FINISH_RATES = gg.Finish(at_bumps=0, at_detail=0, log_variance=1, leverage_power=1, detail_power=0.3)
+FINISH_RATES = gg.Finish(at_bumps=0, at_detail=0.5, log_variance=1, leverage_power=1, detail_power=0.3)
 
 
 def tune(method, images, steps, crop, rate=0.02):
@@ -39,7 +40,8 @@ def tune(method, images, steps, crop, rate=0.02):
 
         # Error bars describe the estimate: fitting them must not move it.
         by_error, by_log_score = jax.jacrev(losses)(method)
-        updates, state = optimiser.update(replace(by_error, **{finish: getattr(by_log_score, finish)}), state)
+        last = replace(getattr(by_log_score, finish), at_detail=getattr(by_error, finish).at_detail)
+        updates, state = optimiser.update(replace(by_error, **{finish: last}), state)
         return optax.apply_updates(method, jax.tree.map(jnp.multiply, rates, updates)), state
 
     state, random = optimiser.init(method), np.random.default_rng(0)
@@ -51,12 +53,18 @@ def tune(method, images, steps, crop, rate=0.02):
     return jax.tree.map(lambda value: round(float(value), 2), method)
 
 
+def tuning_photographs(study):
+    """Small ones with much detail, and as many at their own scale."""
+    paths = [] if study.quick else sorted(study.data("images/bsd432").glob("*.jpg"))[::4]
+    return load_images(study, "train100") + [iio.imread(path, mode="L").astype(np.float32) for path in paths]
+
+
 def run(study):
-    images = load_images(study, "train100")
+    images = tuning_photographs(study)
     presets = {"one_pass": gg.GroupGP((gg.Pass(4, 8, 4, 3, -1.0),))} if study.quick else gg.presets
     for name, before in presets.items():
-        if isinstance(before, gg.GroupGP):
-            after = tune(before, images, *((3, 16) if study.quick else (400, 96)))
+        if isinstance(before, gg.GroupGP) and before.network is None:
+            after = tune(before, images, *((3, 16) if study.quick else (600, 96)))
             study.table(f"{name}_passes", pd.DataFrame(map(vars, after.passes)), 2)
             study.table(f"{name}_finish", pd.DataFrame([vars(after.finish)]), 2)
             scores = {
@@ -79,7 +87,7 @@ def last_step(study, images):
         }
 
     shares = (
-        [(0.4, 0.8)] if study.quick else [(0, 0), (0.2, 0.2), (0.4, 0.4), (0.4, 0.8), (0.8, 0.8), (0.4, 1.2)]
+        [(0.4, 0.5)] if study.quick else [(0, 0), (0, 0.5), (0.4, 0.25), (0.4, 0.5), (0.8, 0.5), (0.4, 0.8)]
     )
     rows = [{"at_bumps": a, "at_detail": b} | score(gg.GroupGP(finish=gg.Finish(a, b))) for a, b in shares]
     study.table("shares", pd.DataFrame(rows), 3)
@@ -87,6 +95,7 @@ def last_step(study, images):
         "images.spots._BLUR_STD": (0.9, 1.5),
         "images.spots._PEAK_VARIANCE": (0.1, 0.5),
         "images.group.finish._BUMP_Z_SCORE": (3, 5),
-        "images.group.finish._FINE_DETAIL": (0.02, 0.1),
+        "images.group.finish._FINE_DETAIL": (0.005, 0.05),
+        "images.group.finish._DETAIL_BLUR": (0.5, 1.2),
     }
     scan(study, "last_step", constants, score)

@@ -12,14 +12,14 @@ from gpgrid_jax.grid.filters import trim
 from gpgrid_jax.images.colour import Rotation, rotate
 from gpgrid_jax.images.group.network import HALO, Draft, Network
 from gpgrid_jax.images.group.passes import Passed
-from gpgrid_jax.images.method import Image, Mask, sampled
+from gpgrid_jax.images.method import Image, sampled
 
 
 def corrected(
     network: Network,
     passed: Passed,
     image: Image,
-    unmeasured: Mask,
+    unmeasured: Bool[Any, "1 ..."],
     rotation: Rotation,
     own_matches: Bool[Any, " channels"],
     tiler: Tiler,
@@ -30,7 +30,7 @@ def corrected(
 
 
 def draft_of(
-    passed: Passed, image: Image, unmeasured: Mask, own: Bool[Array, " channels"], signs: Any
+    passed: Passed, image: Image, unmeasured: Bool[Any, "1 ..."], own: Bool[Array, " channels"], signs: Any
 ) -> Draft:
     """What the network sees of these rotated channels, each times its sign. Some have their `own` matches."""
     estimate, leaders = signs * passed.estimate, jax.lax.cummax(jnp.where(own, jnp.arange(len(image)), 0))
@@ -40,7 +40,7 @@ def draft_of(
 
 
 def _correction_tile(
-    settings: tuple[Any, ...], windows: tuple[Image, Mask, Passed], tile: Tile
+    settings: tuple[Any, ...], windows: tuple[Image, Any, Passed], tile: Tile
 ) -> tuple[Image, Image]:
     (network, rotation, own_matches, signs), (image, unmeasured, passed) = settings, windows
     draft = draft_of(passed, rotate(rotation, image), unmeasured, own_matches, signs)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from gpgrid_jax.execution.tiles import Tile
-from gpgrid_jax.grid.filters import trim
+from gpgrid_jax.grid.filters import correlate, gaussian_taps, trim
 from gpgrid_jax.images.colour import rotate
 from gpgrid_jax.images.group.settings import Finish
 from gpgrid_jax.images.method import Image
@@ -15,7 +15,9 @@ from gpgrid_jax.images.spots import REACH, blurred, bumps, lost_spots
 HALO = 2 * REACH
 # From experiments/calibration/group.py. Half of each share goes back at this z-score of the residual, and at
 # this variance of the detail.
-_BUMP_Z_SCORE, _FINE_DETAIL = 4, 0.05
+_BUMP_Z_SCORE, _FINE_DETAIL = 4, 0.015
+# What goes back at detail is the residual under this narrower blur.
+_DETAIL_BLUR, _DETAIL_REACH = 0.7, 2
 
 
 def finish_tile(
@@ -31,9 +33,9 @@ def finish_tile(
     residual = (rotate(rotation, image) - estimate) * ~unmeasured
     bump, squared_z_score, doubt = bumps(trim(residual, REACH, axes), axes)
     detail = blurred(jnp.square(trim(estimate, REACH, axes) - blurred(estimate, axes)), axes)
-    share = finish.at_bumps * (1 - 1 / (1 + (squared_z_score / _BUMP_Z_SCORE**2) ** 2))
-    share += finish.at_detail * detail / (detail + _FINE_DETAIL)
-    returned = share * bump
+    fine = correlate(trim(residual, HALO - _DETAIL_REACH, axes), [gaussian_taps(_DETAIL_REACH, _DETAIL_BLUR)] * axes)
+    returned = finish.at_bumps * (1 - 1 / (1 + (squared_z_score / _BUMP_Z_SCORE**2) ** 2)) * bump
+    returned += finish.at_detail * detail / (detail + _FINE_DETAIL) * fine
     if axes > 2:  # a spot in one plane alone hardly shows in a volume's blur
         spots, more_doubt = lost_spots(trim(residual, [HALO] * (axes - 2) + [HALO - REACH] * 2, axes))
         spots *= finish.at_bumps > 0

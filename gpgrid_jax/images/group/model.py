@@ -21,14 +21,14 @@ from gpgrid_jax.images.patch.model import PATCH_FAST
 
 # These constants and the presets' come from experiments/calibration/group.py.
 _PASSES = (
-    Pass(patch_size=11, group_size=16, stride=8, search_radius=14,
-         log_noise=-1.28, log_shrink=1.23, keep=0.97, sharpness=1.56, taper=-0.08, brightness=0.36),
-    Pass(patch_size=7, group_size=48, stride=7, search_radius=14, match_on="pilot",
-         log_noise=-0.62, log_shrink=-0.02, keep=0.1, sharpness=0.74, taper=0.28, brightness=0.35),
-    Pass(patch_size=6, group_size=48, stride=6, search_radius=14,
-         log_noise=-1.08, log_shrink=0.24, keep=-0.17, sharpness=1.92, taper=1.14, brightness=0.06),
-    Pass(patch_size=6, group_size=48, stride=6, search_radius=14,
-         log_noise=-2.1, log_shrink=0.19, keep=0.0, sharpness=1.17, taper=1.14, brightness=0.82),
+    Pass(patch_size=12, group_size=16, stride=12, search_radius=10,
+         log_noise=-1.35, log_shrink=1.23, keep=1.18, sharpness=2.22, taper=0.74, brightness=1.44),
+    Pass(patch_size=12, group_size=32, stride=12, search_radius=12, match_on="pilot",
+         log_noise=-1.29, log_shrink=-0.04, keep=-0.01, sharpness=2.74, taper=0.26, brightness=0.34),
+    Pass(patch_size=6, group_size=32, stride=6, search_radius=10,
+         log_noise=-0.9, log_shrink=0.45, keep=-0.18, sharpness=2.48, taper=1.1, brightness=0.32),
+    Pass(patch_size=4, group_size=16, stride=4, search_radius=5,
+         log_noise=-1.19, log_shrink=0.22, keep=0.0, sharpness=1.29, taper=0.67, brightness=0.04),
 )  # fmt: skip
 # And these from experiments/calibration/volumes.py.
 _VOLUME_PASSES = (
@@ -70,7 +70,7 @@ class GroupGP(Method):
     Example:
         >>> two_passes = gg.GroupGP(gg.presets["group"].passes[:2])
         >>> [step.patch_size for step in two_passes.passes]
-        [11, 7]
+        [12, 12]
         >>> ablated = gg.GroupGP(pilot=gg.NLMeans(), design=gg.designs.cross, kernel=gp.Linear(2.0))
     """
 

@@ -25,7 +25,7 @@ from gpgrid_jax.grid.matching import nearest_patches
 from gpgrid_jax.grid.patches import add_patches, outer, read_patches
 from gpgrid_jax.images.colour import Rotation, rotate
 from gpgrid_jax.images.group.settings import Pass
-from gpgrid_jax.images.method import Image, Mask
+from gpgrid_jax.images.method import Image
 
 Groups = Float[Array, "groups patches pixels"]
 
@@ -42,7 +42,7 @@ def run_passes(
     passes: tuple[Pass, ...],
     image: Image,
     first_pilot: Image | None,
-    unmeasured: Mask,
+    unmeasured: Bool[Any, "1 ..."],
     rotation: Rotation,
     own_matches: Bool[Any, " channels"],
     tiler: Tiler,

@@ -133,7 +133,7 @@ class Finish(Settings):
     """
 
     at_bumps: float = 0.4
-    at_detail: float = 0.8
-    log_variance: float = 0.2
-    leverage_power: float = 1.1
-    detail_power: float = 0.14
+    at_detail: float = 0.35
+    log_variance: float = -0.18
+    leverage_power: float = 1.42
+    detail_power: float = 0.19
