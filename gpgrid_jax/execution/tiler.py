@@ -23,6 +23,8 @@ TileFunction = Callable[[Any, Any, Tile], Any]
 
 _CPU_FILTER_PIXELS, _CPU_PATCH_PIXELS, _ACCELERATOR_PIXELS = 128**2, 144**2, 1024**2
 _BATCHES_PER_CPU_TILE, _WIDE_HALO = 32, 32
+# A wider batch is no faster, and a small frame pays for all the padding in its last one.
+_CPU_BATCH = 8
 _SMALL_FRAME = 512**2
 # A frame up to this size stays on an accelerator between a method's stages, in a tile of one of a few sizes.
 _RESIDENT_PIXELS, _SMALLEST_CANVAS = 2048**2, 512**2
@@ -80,6 +82,7 @@ class Tiler:
             return sums[: 1 + means], records
 
         image, batch = jax.tree.leaves(images)[0], max(1, working_set() // patches.cost)
+        batch = min(batch, _CPU_BATCH) if on_cpu() else batch
         counts = _patches_per_tile(image, patches, batch)
         tiling = Tiling(image.shape[1:], patches, counts, batch, skips_padding=isinstance(image, np.ndarray))
         (weight, *sums), records = self._add_up(solve, images, tiling)
