@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
@@ -81,8 +82,8 @@ class Checked:
     """
 
     def __post_init__(self) -> None:
-        for name, annotation in annotations_of(self.__class__).items():
-            object.__setattr__(self, name, checked(name, getattr(self, name), annotation))
+        for name, rule in _rules(self.__class__).items():  # type: ignore[arg-type]
+            object.__setattr__(self, name, _held(name, getattr(self, name), *rule))
 
 
 def annotations_of(kind: Any) -> dict[str, Any]:
@@ -94,11 +95,18 @@ def annotations_of(kind: Any) -> dict[str, Any]:
 
 def checked(name: str, value: Any, annotation: Any) -> Any:
     """The value as `Checked` keeps it. One that does not suit its annotation raises an `InputError`."""
-    kind, limits = get_args(annotation)[:2] if get_origin(annotation) is Annotated else (annotation, Range())
-    kinds = get_args(kind) if get_origin(kind) in (UnionType, Union, Literal) else (kind,)
-    if get_origin(kind) is Literal:
-        require(value in kinds, f"{name} must be one of {', '.join(kinds)}, not {value!r}")
-    if not all(isinstance(each, type) and each in _KINDS for each in kinds):
+    return _held(name, value, *_parsed(annotation))
+
+
+@cache
+def _rules(kind: Any) -> dict[str, Any]:
+    return {name: _parsed(annotation) for name, annotation in annotations_of(kind).items()}
+
+
+def _held(name: str, value: Any, kinds: tuple[Any, ...], limits: Range, choices: tuple[str, ...]) -> Any:
+    if choices and value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    if not kinds:
         return tuple(value) if isinstance(value, list) else value
     if type(value).__module__ == "numpy" and not hasattr(value, "__len__"):  # a scalar
         value = value.item()
@@ -107,6 +115,16 @@ def checked(name: str, value: Any, annotation: Any) -> Any:
     suited = [
         k for k in kinds if isinstance(value, _KINDS[k][0]) and (k is bool or not isinstance(value, bool))
     ]
-    require(suited, f"{name} must be {' or '.join(_KINDS[each][1] for each in kinds)}, not {value!r}")
-    require(suited[0] not in (int, float) or limits.holds(value), f"{name} must be {limits}, not {value!r}")
+    if not suited:
+        raise InputError(f"{name} must be {' or '.join(_KINDS[each][1] for each in kinds)}, not {value!r}")
+    if suited[0] in (int, float) and not limits.holds(value):
+        raise InputError(f"{name} must be {limits}, not {value!r}")
     return None if value is None else Path(value).expanduser() if suited[0] is Path else suited[0](value)
+
+
+def _parsed(annotation: Any) -> tuple[tuple[Any, ...], Range, tuple[str, ...]]:
+    """The types to check for, if all are known; a number's range; and the choices of a `Literal`."""
+    kind, limits = get_args(annotation)[:2] if get_origin(annotation) is Annotated else (annotation, Range())
+    kinds = get_args(kind) if get_origin(kind) in (UnionType, Union, Literal) else (kind,)
+    known = all(isinstance(each, type) and each in _KINDS for each in kinds)
+    return kinds if known else (), limits, kinds if get_origin(kind) is Literal else ()

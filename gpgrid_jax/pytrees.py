@@ -52,6 +52,10 @@ class Settings(PyTree, Checked):
     """A frozen dataclass of settings that checks itself when it is made, and is a pytree."""
 
 
+def _is_settings(node: Any) -> bool:
+    return isinstance(node, Settings)
+
+
 def _register(cls: Any) -> None:
     declared = {each.name: each for each in fields(cls)} if is_dataclass(cls) else {}
     static = {
@@ -61,21 +65,30 @@ def _register(cls: Any) -> None:
         if kind in (int, bool, str, Literal) or each.metadata.get("static")
     }
 
+    is_settings = issubclass(cls, Settings)
+
     def as_child(leaf: Any) -> Any:
         # A Python float is weakly typed, so the arrays that an optimiser puts in its place would compile
         # anew.
-        strengthen = type(leaf) is float and issubclass(cls, Settings)
+        strengthen = type(leaf) is float and is_settings
         # In another library's module, such as Equinox's, sizes and names are leaves too.
-        if type(leaf) in (int, bool, str) and issubclass(cls, Settings):
+        if type(leaf) in (int, bool, str) and is_settings:
             return _Function(leaf, (type(leaf), leaf))
         return _Function.of(leaf) if callable(leaf) else np.float64(leaf) if strengthen else leaf
 
     def flatten(tree: Any) -> tuple[list[Any], Any]:
-        names = sorted(vars(tree)) if not declared else list(declared)
+        names = declared or sorted(vars(tree))
         fixed = tuple((name, getattr(tree, name)) for name in names if name in static)
         free = tuple(name for name in names if name not in static)
-        children = jax.tree.map(as_child, [getattr(tree, name) for name in free])
-        return list(zip(map(jax.tree_util.GetAttrKey, free), children, strict=True)), (free, fixed)
+        # Nested settings convert their own leaves.
+        leaves, structure = jax.tree.flatten([getattr(tree, name) for name in free], _is_settings)
+        return jax.tree.unflatten(
+            structure, [leaf if _is_settings(leaf) else as_child(leaf) for leaf in leaves]
+        ), (free, fixed)
+
+    def flatten_with_keys(tree: Any) -> tuple[list[Any], Any]:
+        children, structure = flatten(tree)
+        return list(zip(map(jax.tree_util.GetAttrKey, structure[0]), children, strict=True)), structure
 
     def unflatten(structure: Any, children: Any) -> Any:
         # `__init__` is bypassed: its checks would fail on tracers, gradients and JAX's placeholders.
@@ -88,4 +101,4 @@ def _register(cls: Any) -> None:
         vars(tree).update([*fixed, *zip(free, values, strict=True)])
         return tree
 
-    jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
+    jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)

@@ -136,4 +136,4 @@ def sampled(image: Any, axes: int) -> Any:
 
 
 def _is_float(leaf: Any) -> bool:
-    return jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+    return isinstance(leaf, float | np.floating) or jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
