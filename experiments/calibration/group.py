@@ -20,7 +20,7 @@ LEVELS = (10, 60)
 ERROR_FALL = 0.7
 # Relative step sizes. The share that goes back at bumps stays as it is: photographs lack faint spots.
 PASS_RATES = {"log_noise": 1, "log_shrink": 0.5, "keep": 0.5, "sharpness": 2, "taper": 2, "brightness": 2}
-FINISH_RATES = gg.Finish(at_bumps=0, at_detail=0.5, log_variance=1, leverage_power=1, detail_power=0.3)
+FINISH_RATES = gg.Finish(at_bumps=0, at_detail=1, log_variance=1, leverage_power=1, detail_power=0.3)
 
 
 def tune(method, images, steps, crop, rate=0.02):
@@ -64,7 +64,7 @@ def run(study):
     presets = {"one_pass": gg.GroupGP((gg.Pass(4, 8, 4, 3, -1.0),))} if study.quick else gg.presets
     for name, before in presets.items():
         if isinstance(before, gg.GroupGP) and before.network is None:
-            after = tune(before, images, *((3, 16) if study.quick else (600, 96)))
+            after = tune(before, images, *((3, 16) if study.quick else (800, 96)))
             study.table(f"{name}_passes", pd.DataFrame(map(vars, after.passes)), 2)
             study.table(f"{name}_finish", pd.DataFrame([vars(after.finish)]), 2)
             scores = {
@@ -87,7 +87,7 @@ def last_step(study, images):
         }
 
     shares = (
-        [(0.4, 0.5)] if study.quick else [(0, 0), (0, 0.5), (0.4, 0.25), (0.4, 0.5), (0.8, 0.5), (0.4, 0.8)]
+        [(0.8, 0.9)] if study.quick else [(0, 0), (0, 0.9), (0.4, 0.9), (0.8, 0.5), (0.8, 0.9), (1.2, 0.9)]
     )
     rows = [{"at_bumps": a, "at_detail": b} | score(gg.GroupGP(finish=gg.Finish(a, b))) for a, b in shares]
     study.table("shares", pd.DataFrame(rows), 3)
@@ -96,6 +96,7 @@ def last_step(study, images):
         "images.spots._PEAK_VARIANCE": (0.1, 0.5),
         "images.group.finish._BUMP_Z_SCORE": (3, 5),
         "images.group.finish._FINE_DETAIL": (0.005, 0.05),
+        "images.group.finish._ALONE": (0.25, 0.5),
         "images.group.finish._DETAIL_BLUR": (0.5, 1.2),
     }
     scan(study, "last_step", constants, score)

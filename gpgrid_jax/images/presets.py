@@ -23,7 +23,7 @@ _BEST = GroupGP(
         _pass(log_noise=-2.7, log_shrink=-0.1, keep=0.35, sharpness=-0.02, taper=1.1, brightness=0.72),
         _pass(log_noise=-4.15, log_shrink=-0.12, keep=0.0, sharpness=-0.82, taper=-0.22, brightness=0.93),
     ),
-    Finish(at_bumps=0.2, at_detail=0.2, log_variance=0.4, leverage_power=0.95, detail_power=0.13),
+    Finish(at_bumps=0.4, at_detail=1.0, log_variance=0.4, leverage_power=0.95, detail_power=0.13),
 )  # fmt: skip
 # A volume takes the default's constants, with larger groups of overlapping patches from further away.
 _first, *_later = (replace(step, search_radius=4, search_depth=4) for step in GroupGP().volume_passes)

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Shaped
 from numpy.random import Generator
 from scipy import fft, ndimage
 
 from gpgrid_jax.gp.stationary import from_cosines, to_cosines
 
 Plane = Float[np.ndarray, "side side"]
-Clean = Float[np.ndarray, "rows columns channels"]
+Clean = Float[np.ndarray, "_ _ _"]
 
 # Shrinking gives an image more detail to a pixel, and takes out a JPEG's blocks.
 _SCALES = 1.0, 0.85, 0.7, 0.5
@@ -34,7 +34,7 @@ class Pair(NamedTuple):
     own_matches: Bool[np.ndarray, " 2"]
 
 
-def rescaled(image: Clean, side: int, noise_std: float | None) -> list[Clean]:
+def rescaled(image: Shaped[np.ndarray, "_ _ channels"], side: int, noise_std: float | None) -> list[Clean]:
     """Copies at several scales that hold a crop, in the unit that `USUAL_NOISE` refers to."""
     spread = np.ptp(np.percentile(image[::3, ::3], [0.5, 99.5])) or np.ptp(image) or 1.0
     unit = spread if noise_std is None else noise_std / np.sqrt(np.prod(USUAL_NOISE))

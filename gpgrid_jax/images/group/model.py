@@ -11,8 +11,7 @@ from gpgrid_jax.gp.kernels import Kernel
 from gpgrid_jax.grid.designs import Design
 from gpgrid_jax.images.colour import principal_channels
 from gpgrid_jax.images.group.correction import corrected
-from gpgrid_jax.images.group.finish import HALO as FINISH_HALO
-from gpgrid_jax.images.group.finish import finish_tile
+from gpgrid_jax.images.group.finish import finish_halo, finish_tile
 from gpgrid_jax.images.group.network import Network
 from gpgrid_jax.images.group.passes import run_passes
 from gpgrid_jax.images.group.settings import Finish, Pass
@@ -22,13 +21,13 @@ from gpgrid_jax.images.patch.model import PATCH_FAST
 # These constants and the presets' come from experiments/calibration/group.py.
 _PASSES = (
     Pass(patch_size=12, group_size=16, stride=12, search_radius=10,
-         log_noise=-1.35, log_shrink=1.23, keep=1.18, sharpness=2.22, taper=0.74, brightness=1.44),
-    Pass(patch_size=12, group_size=32, stride=12, search_radius=12, match_on="pilot",
-         log_noise=-1.29, log_shrink=-0.04, keep=-0.01, sharpness=2.74, taper=0.26, brightness=0.34),
-    Pass(patch_size=6, group_size=32, stride=6, search_radius=10,
-         log_noise=-0.9, log_shrink=0.45, keep=-0.18, sharpness=2.48, taper=1.1, brightness=0.32),
+         log_noise=-1.36, log_shrink=1.23, keep=1.25, sharpness=1.93, taper=0.97, brightness=1.51),
+    Pass(patch_size=12, group_size=32, stride=12, search_radius=15, match_on="pilot",
+         log_noise=-1.4, log_shrink=-0.02, keep=-0.08, sharpness=2.74, taper=0.77, brightness=0.21),
+    Pass(patch_size=6, group_size=32, stride=6, search_radius=13,
+         log_noise=-0.76, log_shrink=0.47, keep=-0.11, sharpness=2.47, taper=1.13, brightness=0.27),
     Pass(patch_size=4, group_size=16, stride=4, search_radius=5,
-         log_noise=-1.19, log_shrink=0.22, keep=0.0, sharpness=1.29, taper=0.67, brightness=0.04),
+         log_noise=-0.97, log_shrink=0.23, keep=0.0, sharpness=1.31, taper=0.54, brightness=0.03),
 )  # fmt: skip
 # And these from experiments/calibration/volumes.py.
 _VOLUME_PASSES = (
@@ -42,7 +41,7 @@ _VOLUME_PASSES = (
          log_noise=-2.16, log_shrink=0.21, keep=0.0, sharpness=0.85, taper=1.07, brightness=-0.04),
 )  # fmt: skip
 _FILM_GROUP, _FAST_MOTION = 64, 5
-_VOLUME_FINISH = Finish(log_variance=-0.15, leverage_power=1.31, detail_power=0.16)
+_VOLUME_FINISH = Finish(at_bumps=0.4, at_detail=2.5, log_variance=-0.15, leverage_power=1.31, detail_power=0.16)
 
 
 @dataclass(frozen=True)
@@ -152,20 +151,19 @@ class GroupGP(Method):
         rotation, own_matches = principal_channels(image, self.channels)
         unmeasured, network = missing.all(0, keepdims=True), self.network if len(extent) == 2 else None
         first = None if self.pilot is None else _first_pilot(self.pilot, image, missing, tiler)
-        passed = run_passes(
-            passes, image, first, unmeasured, rotation, own_matches, tiler, uncertainty, network is not None
+        passed = run_passes(passes, image, first, unmeasured, rotation, own_matches, tiler, network is not None
         )
-        estimate, leverage = passed.estimate, passed.leverage
+        estimate, doubtfulness = passed.estimate, passed.leverage
         require_finite(
             estimate, "the group GP gave NaN: its pilot, design and kernel must give finite numbers"
         )
         finish = self.volume_finish if extent[2:] else self.finish
         if network is not None:
-            estimate, leverage = corrected(network, passed, image, unmeasured, rotation, own_matches, tiler)
+            estimate, doubtfulness = corrected(network, passed, image, unmeasured, rotation, own_matches, tiler)
         elif self.network is not None and not extent[2:]:
             finish = Finish()  # a signal has no network's variance, which `finish` is made for
-        layers = image, unmeasured, estimate, leverage if uncertainty else None
-        return Estimate(*tiler.map(finish_tile, (finish, rotation), layers, FINISH_HALO))
+        layers = image, unmeasured, estimate, passed.leverage, doubtfulness if uncertainty else None
+        return Estimate(*tiler.map(finish_tile, (finish, rotation), layers, finish_halo(len(extent))))
 
 
 def _first_pilot(denoiser: Method | Callable[[Any], Any], image: Image, missing: Mask, tiler: Tiler) -> Image:

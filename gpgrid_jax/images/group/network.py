@@ -17,8 +17,8 @@ from jaxtyping import Array, Float
 from gpgrid_jax.grid.filters import correlate, trim
 from gpgrid_jax.pytrees import Settings
 
-Planes = Float[Array, "planes rows columns"]
-Features = Float[Array, "planes rows columns features"]
+Planes = Float[Array, "planes _ _"]
+Features = Float[Array, "planes _ _ _"]
 
 WIDTHS = (48, 96, 128)
 # How far the inputs' widest mean and the convolutions look. Tiles must start at multiples of the period.

@@ -46,21 +46,20 @@ def run_passes(
     rotation: Rotation,
     own_matches: Bool[Any, " channels"],
     tiler: Tiler,
-    uncertainty: bool,
-    for_network: bool,
+    keeps_previous: bool,
 ) -> Passed:
     """The passes, in rotated channels. Each layer is as large as the image, so only those wanted are kept."""
     target, previous, leverage = rotate(rotation, image), None, None
     pilot = target if first_pilot is None else rotate(rotation, first_pilot)
     for number, step in enumerate(passes):
         images = pilot if step.match_on == "pilot" else target, pilot, target
-        for_variance = (uncertainty or for_network) and number == min(1, len(passes) - 1)
+        for_leverage = number == min(1, len(passes) - 1)
         # The guide is chosen, so passes that differ only in `match_on` can share a compiled program.
         settings = replace(step, match_on="target"), own_matches
         (residual, *others), _ = tiler.blend(
-            _pass_tile, settings, images, step.references(image.shape[1:], number), means=1 + for_variance
+            _pass_tile, settings, images, step.references(image.shape[1:], number), means=1 + for_leverage
         )
-        leverage, previous = others[0] if for_variance else leverage, pilot if for_network else None
+        leverage, previous = others[0] if for_leverage else leverage, pilot if keeps_previous else None
         del images, pilot
         pilot = target - residual
         # Where nothing was measured, the estimate is the best target.

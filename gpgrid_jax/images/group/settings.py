@@ -120,8 +120,9 @@ class Finish(Settings):
     bumps.
 
     Args:
-        at_bumps: The share returned where the residual stands over four standard deviations from zero.
-        at_detail: The share returned where the estimate has fine detail.
+        at_bumps: The share returned where the residual stands over four standard deviations from zero, or
+            the estimate has a spot with little around it.
+        at_detail: The share of a finer blur that is returned, times the squared leverage, which detail raises.
         log_variance: The logarithm of the variance's factor.
         leverage_power: The power of the leverage, which is the weight of a pixel's own value in the second
             pass.
@@ -132,8 +133,8 @@ class Finish(Settings):
         0.0
     """
 
-    at_bumps: float = 0.4
-    at_detail: float = 0.35
-    log_variance: float = -0.18
-    leverage_power: float = 1.42
-    detail_power: float = 0.19
+    at_bumps: float = 0.9
+    at_detail: float = 0.81
+    log_variance: float = -0.2
+    leverage_power: float = 1.46
+    detail_power: float = 0.18

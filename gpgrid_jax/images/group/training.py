@@ -126,7 +126,7 @@ class Training:
 def _examples(passes: tuple[Pass, ...], pairs: Pair) -> Examples:
     def one(pair: Pair) -> Examples:
         none, own = jnp.zeros((1, *pair.noisy.shape[1:]), bool), jnp.asarray(pair.own_matches)
-        passed = run_passes(passes, pair.noisy, None, none, jnp.eye(2), own, Tiler(), True, True)
+        passed = run_passes(passes, pair.noisy, None, none, jnp.eye(2), own, Tiler(), True)
         return draft_of(passed, pair.noisy, none, own, 1.0), pair.clean - passed.estimate
 
     found = jax.lax.map(one, pairs, batch_size=None if on_cpu() else 0)
