@@ -1,4 +1,4 @@
-"""The default method's error bars, what estimating the noise costs, and what missing pixels cost."""
+"""The group GP's error bars, what estimating the noise costs, and what missing pixels cost."""
 
 import numpy as np
 import pandas as pd
@@ -8,25 +8,33 @@ from experiments._scoring import denoise, load_images, noisy_pairs, psnr
 
 
 def run(study):
-    for name in ("set12",) if study.quick else ("set12", "bsd68"):
-        images = load_images(study, name)
-        rows = [_scores(*pair, level) for level in (15, 25, 50) for pair in noisy_pairs(images, level)]
-        study.table(name, pd.DataFrame(rows).groupby("level", as_index=False).mean(), 3)
+    for method in ("group",) if study.quick else ("group", "learned"):
+        study.table(f"{method}_bsd68", error_bars(load_images(study, "bsd68"), method), 3)
     images = load_images(study, "set12")
+    blind = [psnr(denoise(noisy).denoised, clean) for noisy, clean in noisy_pairs(images, 25)]
+    study.table("noise_estimated", pd.DataFrame({"psnr": [np.mean(blind)]}))
     study.table("no_noise", pd.DataFrame({"psnr": [np.mean([psnr(denoise(x).denoised, x) for x in images])]}))
     study.table(
         "missing", pd.DataFrame([_missing(*pair) for pair in noisy_pairs(images, 25)]).mean().to_frame().T, 3
     )
 
 
-def _scores(noisy, clean, level):
-    known = denoise(noisy, level=level, uncertainty=True)
+def error_bars(images, method, level=25):
+    return (
+        pd.DataFrame([_scores(*pair, method, level) for pair in noisy_pairs(images, level)])
+        .mean()
+        .to_frame()
+        .T
+    )
+
+
+def _scores(noisy, clean, method, level):
+    known = denoise(noisy, method, level, uncertainty=True)
     squared, variance = np.square(known.denoised - clean), np.square(known.spatial_std)
     gain = (np.log(squared.mean()) + 1 - np.mean(np.log(variance) + squared / variance)) / 2
     return {
-        "level": level,
         "psnr": psnr(known.denoised, clean),
-        "psnr, noise estimated": psnr(denoise(noisy).denoised, clean),
+        "log score": -np.mean(np.log(2 * np.pi * variance) + squared / variance) / 2,
         "95% cover": np.mean(squared <= 1.96**2 * variance),
         "nats over the image's best constant": gain,
         "share of images that gain": float(gain > 0),

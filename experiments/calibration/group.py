@@ -73,6 +73,25 @@ def run(study):
             }
             study.table(f"{name}_psnr", pd.DataFrame(scores), 3)
     last_step(study, images[::5])
+    if not study.quick:
+        neighbours(study, images[::5])
+
+
+def neighbours(study, images):
+    """Sizes have no gradient, so each is tried a step either way; `keep` too, as heavy noise wants less."""
+    passes, rows = gg.presets["group"].passes, []
+    for number, step in enumerate(passes):
+        for change in (-1, 1):
+            for settings in (
+                {"patch_size": step.patch_size + change, "stride": step.stride + change},
+                {"group_size": step.group_size + 4 * change},
+                {"search_radius": step.search_radius + change},
+                {"keep": step.keep + 0.1 * change},
+            ):
+                method = gg.GroupGP((*passes[:number], replace(step, **settings), *passes[number + 1 :]))
+                scores = {f"PSNR at {level}": mean_psnr(images, method, level) for level in (25, 50)}
+                rows.append({"Pass": number + 1, "Change": settings} | scores)
+    study.table("neighbours", pd.DataFrame(rows), 3)
 
 
 def last_step(study, images):
@@ -81,13 +100,13 @@ def last_step(study, images):
     def score(method=gg.presets["group"]):
         spots = faint_spots(3 if study.quick else 21, method, seed=1)
         return {
-            "PSNR": mean_psnr(images, method, 25),
+            **{f"PSNR at {level}": mean_psnr(images, method, level) for level in (25, 50)},
             "Spots kept": spots.kept.mean(),
             "Covered": spots.covered.mean(),
         }
 
     shares = (
-        [(0.8, 0.9)] if study.quick else [(0, 0), (0, 0.9), (0.4, 0.9), (0.8, 0.5), (0.8, 0.9), (1.2, 0.9)]
+        [(0.8, 0.7)] if study.quick else [(0, 0), (0, 0.7), (0.4, 0.7), (0.8, 0.5), (0.8, 0.7), (0.8, 0.9)]
     )
     rows = [{"at_bumps": a, "at_detail": b} | score(gg.GroupGP(finish=gg.Finish(a, b))) for a, b in shares]
     study.table("shares", pd.DataFrame(rows), 3)

@@ -44,7 +44,10 @@ def finish_tile(
         around = correlate(detail, [gaussian_taps(_SURROUNDINGS_REACH, _SURROUNDINGS)] * axes)
         detail = trim(detail, _SURROUNDINGS_REACH, axes)
         alone = 1 / (1 + jnp.minimum(around / (_ALONE * detail + 1e-6), 100) ** 4)
-    detailed, stands_out = detail / (detail + _FINE_DETAIL), 1 - 1 / (1 + (squared_z_score / _BUMP_Z_SCORE**2) ** 2)
+    detailed, stands_out = (
+        detail / (detail + _FINE_DETAIL),
+        1 - 1 / (1 + (squared_z_score / _BUMP_Z_SCORE**2) ** 2),
+    )
     taps = [gaussian_taps(_DETAIL_REACH, _DETAIL_BLUR)] * axes
     fine = correlate(trim(residual, halo - _DETAIL_REACH, axes), taps)
     returned = finish.at_detail * jnp.square(trim(leverage, halo, axes).clip(0, 1)) * fine

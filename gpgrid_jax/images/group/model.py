@@ -25,7 +25,7 @@ _PASSES = (
     Pass(patch_size=12, group_size=32, stride=12, search_radius=15, match_on="pilot",
          log_noise=-1.4, log_shrink=-0.02, keep=-0.08, sharpness=2.74, taper=0.77, brightness=0.21),
     Pass(patch_size=6, group_size=32, stride=6, search_radius=13,
-         log_noise=-0.76, log_shrink=0.47, keep=-0.11, sharpness=2.47, taper=1.13, brightness=0.27),
+         log_noise=-0.76, log_shrink=0.47, keep=-0.2, sharpness=2.47, taper=1.13, brightness=0.27),
     Pass(patch_size=4, group_size=16, stride=4, search_radius=5,
          log_noise=-0.97, log_shrink=0.23, keep=0.0, sharpness=1.31, taper=0.54, brightness=0.03),
 )  # fmt: skip
@@ -41,7 +41,9 @@ _VOLUME_PASSES = (
          log_noise=-2.16, log_shrink=0.21, keep=0.0, sharpness=0.85, taper=1.07, brightness=-0.04),
 )  # fmt: skip
 _FILM_GROUP, _FAST_MOTION = 64, 5
-_VOLUME_FINISH = Finish(at_bumps=0.4, at_detail=2.5, log_variance=-0.15, leverage_power=1.31, detail_power=0.16)
+_VOLUME_FINISH = Finish(
+    at_bumps=0.4, at_detail=2.5, log_variance=-0.15, leverage_power=1.31, detail_power=0.16
+)
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,8 @@ class GroupGP(Method):
         rotation, own_matches = principal_channels(image, self.channels)
         unmeasured, network = missing.all(0, keepdims=True), self.network if len(extent) == 2 else None
         first = None if self.pilot is None else _first_pilot(self.pilot, image, missing, tiler)
-        passed = run_passes(passes, image, first, unmeasured, rotation, own_matches, tiler, network is not None
+        passed = run_passes(
+            passes, image, first, unmeasured, rotation, own_matches, tiler, network is not None
         )
         estimate, doubtfulness = passed.estimate, passed.leverage
         require_finite(
@@ -159,7 +162,9 @@ class GroupGP(Method):
         )
         finish = self.volume_finish if extent[2:] else self.finish
         if network is not None:
-            estimate, doubtfulness = corrected(network, passed, image, unmeasured, rotation, own_matches, tiler)
+            estimate, doubtfulness = corrected(
+                network, passed, image, unmeasured, rotation, own_matches, tiler
+            )
         elif self.network is not None and not extent[2:]:
             finish = Finish()  # a signal has no network's variance, which `finish` is made for
         layers = image, unmeasured, estimate, passed.leverage, doubtfulness if uncertainty else None

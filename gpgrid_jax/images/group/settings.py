@@ -133,8 +133,8 @@ class Finish(Settings):
         0.0
     """
 
-    at_bumps: float = 0.9
-    at_detail: float = 0.81
+    at_bumps: float = 0.8
+    at_detail: float = 0.7
     log_variance: float = -0.2
     leverage_power: float = 1.46
     detail_power: float = 0.18
