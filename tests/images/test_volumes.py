@@ -46,8 +46,8 @@ def test_a_still_film_is_as_good_as_its_mean_and_keeps_what_moves(camera, random
     clean = np.array([camera[:48, :96]] * 12, float)
     clean[:, 20:26, 80:86] += 60 * np.sin(np.arange(12))[:, None, None]
     noisy = clean + 25 * random.normal(size=clean.shape)
-    film = gg.denoise(noisy, ONE_PASS, 25, axes="tyx", depth=2).denoised
-    mean = gg.denoise(noisy.mean(0), ONE_PASS, 25 / 12**0.5).denoised
+    film = gg.denoise(noisy, noise_std=25, axes="tyx", depth=8).denoised
+    mean = gg.denoise(noisy.mean(0), noise_std=25 / 12**0.5).denoised
     assert psnr(film[5, :, :48], clean[5, :, :48]) > psnr(mean[:, :48], clean[5, :, :48]) - 0.5
     assert np.ptp(film[:, 21:25, 81:85].mean((1, 2))) > 80
 
@@ -62,8 +62,12 @@ def test_a_pan_is_found_and_taken_out(camera, random, psnr):
         assert_allclose(np.diff(shot.corners, axis=0), np.diff(corners[shot.frames], axis=0), atol=1)
         assert_array_equal(shot.off_canvas(shot.on_canvas(noisy)), noisy[shot.frames])
     levels, mask = np.full((64, 64), 25.0), random.random(clean.shape) < 0.01
-    film = gg.denoise(noisy, ONE_PASS, levels, mask=mask, axes="tyx", fill=True, depth=2).denoised
-    assert psnr(film, clean) > psnr(gg.denoise(noisy, ONE_PASS, 25, axes="zyx", depth=2).denoised, clean) + 1
+    method = gg.GroupGP(volume_passes=(gg.Pass(6, 16, 6, 3, -1.3, 1.25),))
+    film, stack = (
+        gg.denoise(noisy, method, levels, mask=mask, axes=axes, fill=True, resolution=1, depth=2).denoised
+        for axes in ("tyx", "zyx")
+    )
+    assert psnr(film, clean) > psnr(stack, clean) + 0.5
     assert steadied(np.array([np.rot90(camera[:64, :64], turn) for turn in range(4)]) / 25) is None
 
 

@@ -41,7 +41,7 @@ def draft_of(
 
 def _correction_tile(
     settings: tuple[Any, ...], windows: tuple[Image, Any, Passed], tile: Tile
-) -> tuple[Image, Image]:
+) -> tuple[Any, Any]:
     (network, rotation, own_matches, signs), (image, unmeasured, passed) = settings, windows
     draft = draft_of(passed, rotate(rotation, image), unmeasured, own_matches, signs)
     correction, log_variance = jax.lax.map(lambda one: network(Draft(*(a[None] for a in one))), draft)

@@ -22,7 +22,7 @@ _SURROUNDINGS, _SURROUNDINGS_REACH, _ALONE = 3.0, 6, 0.35
 
 
 def finish_halo(axes: int) -> int:
-    """A volume's tiles are too small to afford the surroundings."""
+    """A volume's tiles are too small to afford the surroundings, so there all detail counts as alone."""
     return 2 * REACH + _SURROUNDINGS_REACH * (axes < 3)
 
 
@@ -39,7 +39,7 @@ def finish_tile(
     halo, residual = finish_halo(axes), (rotate(rotation, image) - estimate) * ~unmeasured
     bump, squared_z_score, doubt = bumps(trim(residual, halo - REACH, axes), axes)
     detail = blurred(jnp.square(trim(estimate, REACH, axes) - blurred(estimate, axes)), axes)
-    alone = 0.0
+    alone: Any = 1.0
     if axes < 3:
         around = correlate(detail, [gaussian_taps(_SURROUNDINGS_REACH, _SURROUNDINGS)] * axes)
         detail = trim(detail, _SURROUNDINGS_REACH, axes)

@@ -42,7 +42,7 @@ _VOLUME_PASSES = (
 )  # fmt: skip
 _FILM_GROUP, _FAST_MOTION = 64, 5
 _VOLUME_FINISH = Finish(
-    at_bumps=0.4, at_detail=2.5, log_variance=-0.15, leverage_power=1.31, detail_power=0.16
+    at_bumps=0.55, at_detail=2.0, log_variance=0.1, leverage_power=1.31, detail_power=0.16
 )
 
 

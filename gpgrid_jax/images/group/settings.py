@@ -122,7 +122,7 @@ class Finish(Settings):
     Args:
         at_bumps: The share returned where the residual stands over four standard deviations from zero, or
             the estimate has a spot with little around it.
-        at_detail: The share of a finer blur that is returned, times the squared leverage, which detail raises.
+        at_detail: The share of a finer blur that is returned, times the squared leverage.
         log_variance: The logarithm of the variance's factor.
         leverage_power: The power of the leverage, which is the weight of a pixel's own value in the second
             pass.

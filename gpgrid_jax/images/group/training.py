@@ -71,7 +71,7 @@ class Training:
     def run(self, progress: Progress, images: Sequence[Clean]) -> Iterator[Progress]:
         """The progress after each remaining round. Its examples depend only on the seed and its number."""
         weights, state = progress.network.weights, progress.optimiser_state
-        remaining, step = range(int(progress.rounds_done), self.rounds), jax.jit(self._step)
+        remaining = range(int(progress.rounds_done), self.rounds)
         for number, pairs in zip(
             remaining, parallel_map(partial(self._draw, images), remaining), strict=True
         ):
@@ -82,7 +82,7 @@ class Training:
             # No `scan`: inside a loop, a convolution's gradient is ten times slower on a CPU.
             for chosen in order.reshape(-1, self.batch):
                 flips = random.random((4, self.batch, 1, 1)) < 0.5
-                weights, state = step(weights, state, examples, chosen, flips)
+                weights, state = self._step(weights, state, examples, chosen, flips)
             yield Progress(number + 1, Network(weights), state)
 
     def gains(self, networks: Sequence[Network], images: Sequence[Clean]) -> list[float]:
@@ -117,6 +117,7 @@ class Training:
         )
         return optax.chain(optax.zero_nans(), optax.clip_by_global_norm(1.0), muon)
 
+    @partial(jax.jit, static_argnums=0)
     def _step(self, weights: Any, state: Any, examples: Examples, chosen: Array, flips: Array) -> Any:
         batch = _varied(jax.tree.map(lambda planes: planes[chosen], examples), flips)
         updates, state = self._optimiser().update(jax.grad(_loss)(weights, batch), state, weights)
