@@ -69,7 +69,9 @@ def _films(study, film):
 
     def score():
         pairs = zip(films, noisy_pairs(films.values(), 25), strict=True)
-        return {name: psnr(gg.denoise(y, noise_std=25, axes="tyx").denoised, x) for name, (y, x) in pairs}
+        found = {n: (gg.denoise(y, noise_std=25, axes="tyx", uncertainty=True), x) for n, (y, x) in pairs}
+        covered = np.mean([np.mean(np.abs(r.denoised - x) < 1.96 * r.spatial_std) for r, x in found.values()])
+        return {name: psnr(r.denoised, x) for name, (r, x) in found.items()} | {"Covered": covered}
 
     constants = {
         "images.still._CHANGE_BLUR": (1.0, 2.5),
@@ -78,6 +80,7 @@ def _films(study, film):
         "images.still._EVENT": (0.5, 1.0),
         "images.panning._SCALE": (1.0, 4.0),
         "images.panning._MOST_LEFT": (0.0,),
+        "images.group.model._FILM_DOUBT": (0.0, 0.4),
         "images.group.model._FAST_MOTION": (0, 8),
     }
     scan(study, "films", constants, score)

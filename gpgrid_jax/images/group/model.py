@@ -40,10 +40,8 @@ _VOLUME_PASSES = (
     Pass(patch_size=8, group_size=24, stride=8, search_radius=2, search_depth=2,
          log_noise=-2.16, log_shrink=0.21, keep=0.0, sharpness=0.85, taper=1.07, brightness=-0.04),
 )  # fmt: skip
-_FILM_GROUP, _FAST_MOTION = 64, 5
-_VOLUME_FINISH = Finish(
-    at_bumps=0.55, at_detail=2.0, log_variance=0.1, leverage_power=1.31, detail_power=0.16
-)
+_FILM_GROUP, _FAST_MOTION, _FILM_DOUBT = 64, 5, 0.2
+_VOLUME_FINISH = Finish(at_bumps=0.4, at_detail=2.5, log_variance=0.1, leverage_power=1.31, detail_power=0.16)
 
 
 @dataclass(frozen=True)
@@ -131,7 +129,13 @@ class GroupGP(Method):
 
         if depth == self.volume_passes[-1].depth and not moving:
             return self
-        return replace(self, volume_passes=tuple(deep(*pair) for pair in enumerate(self.volume_passes)))
+        finish = self.volume_finish
+        if moving:  # its larger groups leave less to give back, and understate their error
+            finish = replace(
+                finish, at_bumps=finish.at_bumps / 2, log_variance=finish.log_variance + _FILM_DOUBT
+            )
+        passes = tuple(deep(*pair) for pair in enumerate(self.volume_passes))
+        return replace(self, volume_passes=passes, volume_finish=finish)
 
     def schedule(self, extent: Shape = ()) -> tuple[Pass, ...]:
         """The passes as they run on a grid of this shape, with the shared design and kernel."""

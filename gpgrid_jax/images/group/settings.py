@@ -135,6 +135,6 @@ class Finish(Settings):
 
     at_bumps: float = 0.8
     at_detail: float = 0.7
-    log_variance: float = -0.2
+    log_variance: float = -0.25
     leverage_power: float = 1.46
-    detail_power: float = 0.18
+    detail_power: float = 0.11
