@@ -20,7 +20,7 @@ LEVELS = (10, 60)
 ERROR_FALL = 0.7
 # Relative step sizes. The share that goes back at bumps stays as it is: photographs lack faint spots.
 PASS_RATES = {"log_noise": 1, "log_shrink": 0.5, "keep": 0.5, "sharpness": 2, "taper": 2, "brightness": 2}
-# Nor is the detail's power fitted: white noise raises it to 0.18, which is too sure of a camera's smooth areas.
+# The detail's power is not fitted: white noise takes it to 0.18, too sure for a camera's smooth areas.
 FINISH_RATES = gg.Finish(at_bumps=0, at_detail=1, log_variance=1, leverage_power=1, detail_power=0)
 
 
