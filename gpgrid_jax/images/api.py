@@ -100,6 +100,9 @@ def denoise(
         given = replace(given, channels=tuple(replace(channel, rician=True) for channel in given.channels))
     model = (given or estimate_stack_noise(stack, joint is not False, rician=rician)).scaled(strength)
     working = model.for_channels(stack.channels)
+    demosaiced = working.opponent and working.channels[0].clumping > 1
+    if demosaiced and isinstance(settings, GroupGP) and settings.network is not None:
+        settings = GroupGP(channels="joint")  # this noise is not whitened, and a network takes it for detail
     if not settings.uses_noise and not rician and (given is None or np.any(given.std)):
         working = NoiseModel.white(_spread(stack)).scaled(strength).for_channels(stack.channels)
 
@@ -114,7 +117,6 @@ def denoise(
         for channel in set(range(stack.channels)) - set(chosen):
             _pass_through(stack, index, channel, spatial, spatial_std, fill)
     advance = counter(progress, len(jobs) * settings.stages or 1)
-    demosaiced = working.opponent and working.channels[0].clumping > 1
     adaptive = Adaptive(settings, resolution, depth, demosaiced, stack.layout.film, uncertainty)
     run = FrameDenoiser(stack, adaptive, working, fill, Tiler(advance), spatial, spatial_std)
     found = list(

@@ -40,7 +40,7 @@ LEARNED = GroupGP(
         Pass(patch_size=6, group_size=24, stride=6, search_radius=8,
              log_noise=-1.37, log_shrink=0.25, keep=0.0, sharpness=1.78, taper=0.54, brightness=-0.01),
     ),
-    Finish(at_bumps=0.4, at_detail=0.0, log_variance=0.0, leverage_power=1.0, detail_power=0.0),
+    Finish(at_bumps=0.1, at_detail=0.0, log_variance=0.0, leverage_power=1.0, detail_power=0.0),
     network=load_network(),
 )  # fmt: skip
 

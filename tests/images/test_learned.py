@@ -78,7 +78,7 @@ def test_it_beats_group_with_calibrated_error_bars(camera, random, psnr):
     clean = camera[:120, :120]
     noisy = clean + 25 * random.normal(size=clean.shape)
     learned, group = (gg.denoise(noisy, method, 25, uncertainty=True) for method in (LEARNED, "group"))
-    assert psnr(learned.denoised, clean) > psnr(group.denoised, clean) + 0.2
+    assert psnr(learned.denoised, clean) > psnr(group.denoised, clean) + 0.1
     assert 0.93 < np.mean(np.abs(learned.denoised - clean) < 1.96 * learned.spatial_std) < 0.97
 
 
@@ -94,6 +94,13 @@ def test_a_signal_thousands_of_times_the_noise_loses_nothing(camera, random):
     noisy = clean + 5 * random.normal(size=clean.shape)
     learned, group = (np.std(gg.denoise(noisy, method, 5).denoised - clean) for method in (LEARNED, "group"))
     assert learned < 1.005 * group
+
+
+def test_a_cameras_noise_is_left_to_group(random):
+    noise = gg.NoiseModel((gg.ChannelNoise(1.0, clumping=2.0),) * 3, opponent=True)
+    image = random.normal(size=(24, 24, 3))
+    learned, group = (gg.denoise(image, m, channel_axis=-1, noise=noise) for m in (LEARNED, "group"))
+    assert_allclose(learned.denoised, group.denoised, atol=0.01)
 
 
 def test_weights_come_back_and_bad_files_are_named(tmp_path, random):

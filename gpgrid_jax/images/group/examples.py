@@ -1,7 +1,7 @@
 """Training examples for the network: crops of clean images and made-up scenes, in units of fresh noise.
 
-Photographs alone would leave it unready for blur, point sources, very faint noise, a camera's noise, and
-noise that its model does not quite whiten.
+Photographs alone would leave it unready for blur, point sources, very faint noise and noise that its model
+does not quite whiten.
 """
 
 from collections.abc import Sequence
@@ -22,8 +22,7 @@ _SCALES = 1.0, 0.85, 0.7, 0.5
 # Noise over an image's range: 7 to 70 for a usual 8-bit photograph, and anything that a user might bring.
 USUAL_NOISE, _ANY_NOISE = (0.03, 0.3), (1e-4, 1.0)
 # Shares of the examples. The rest are crops as they are, at the usual noise.
-_COLOUR, _CAMERA, _MISMODELLED = 0.2, 0.1, 0.05
-_ANY_LEVEL, _BLURRED, _SPOTS, _FIELD = 0.08, 0.06, 0.07, 0.04
+_COLOUR, _ANY_LEVEL, _BLURRED, _SPOTS, _FIELD, _MISMODELLED = 0.3, 0.08, 0.06, 0.09, 0.04, 0.08
 
 
 class Pair(NamedTuple):
@@ -52,21 +51,16 @@ def rescaled(image: Shaped[np.ndarray, "_ _ channels"], side: int, noise_std: fl
 
 def draw_pair(images: Sequence[Clean], side: int, random: Generator) -> Pair:
     """An example from `rescaled` images."""
-    crop, kind = _crop(images, side, random), random.random()
-    camera, coloured = kind < _CAMERA, crop.shape[-1] == 3 and kind < _CAMERA + _COLOUR
-    if coloured:
+    crop = _crop(images, side, random)
+    if coloured := crop.shape[-1] == 3 and random.random() < _COLOUR:
         colour = random.normal(size=3)
         mixtures = np.array([np.ones(3), colour - colour.mean()], np.float32)
         clean = np.tensordot(mixtures / np.linalg.norm(mixtures, axis=1, keepdims=True), crop, (1, 2))
         clean /= _log_uniform(random, *(_ANY_NOISE if random.random() < _ANY_LEVEL else USUAL_NOISE))
     else:
         clean = np.stack([_grey(each, random) for each in (crop, _crop(images, side, random))])
-    if camera:
-        clean = ndimage.gaussian_filter(clean, (0, *[random.uniform(0.3, 1.3)] * 2))
     clean = (clean - clean.mean((1, 2), keepdims=True)).astype(np.float32)
-    return Pair(
-        clean, clean + (_camera_noise if camera else _noise)(side, random), np.array([True, not coloured])
-    )
+    return Pair(clean, clean + _noise(side, random), np.array([True, not coloured]))
 
 
 def _crop(images: Sequence[Clean], side: int, random: Generator) -> Clean:
@@ -115,17 +109,6 @@ def _noise(side: int, random: Generator) -> Float[np.ndarray, "2 side side"]:
         return white
     smooth = ndimage.gaussian_filter(white, (0, *[random.uniform(0.4, 1.2)] * 2))
     return random.uniform(0.85, 1.15) * (white + random.uniform(0, 0.8) * (smooth - white))
-
-
-def _camera_noise(side: int, random: Generator) -> Float[np.ndarray, "2 side side"]:
-    """`denoise` does not whiten it, but takes its level at low frequencies, far above that at high ones."""
-    along = np.arange(side, dtype=np.float32) / side
-    frequency = np.hypot(along[:, None], along)
-    levels = _log_uniform(random, 0.8, 2.4), _log_uniform(random, 0.3, 1.6)
-    knees = _log_uniform(random, 0.08, 0.5), _log_uniform(random, 0.03, 0.3)
-    gains = np.stack([level / (1 + frequency / knee) for level, knee in zip(levels, knees, strict=True)])
-    gains *= np.exp(-random.uniform(0, 2) * np.square(frequency))
-    return from_cosines(gains * random.standard_normal((2, side, side), np.float32), (side, side))
 
 
 def _log_uniform(random: Generator, least: float, most: float) -> float:
