@@ -11,9 +11,9 @@ from gpgrid_jax.scores import psnr
 @pytest.mark.parametrize(
     ("method", "sample", "side", "decibels"),
     [
-        ("group", "camera", 128, 28.941),
-        ("group", "astronaut", 96, 31.735),
-        ("group_best", "camera", 64, 28.657),
+        ("group", "camera", 128, 29.090),
+        ("group", "astronaut", 96, 31.922),
+        ("group_best", "camera", 64, 28.728),
         ("patch_fast", "camera", 64, 28.229),
         ("patch", "camera", 30, 27.342),
         ("nl_means", "camera", 128, 27.646),

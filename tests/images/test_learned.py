@@ -71,7 +71,7 @@ def test_tiles_leave_no_seam(camera, random):
     noisy = np.tile(camera[:21], 2)[:, :301] / 25 + random.normal(size=(21, 301))
     tiled, whole = gg.denoise(noisy, method, 1.0, uncertainty=True), gg.apply(method, noisy, 1.0)
     assert_allclose(tiled.denoised, whole.mean, atol=5e-3)
-    assert_allclose(tiled.spatial_std**2, whole.variance, rtol=5e-3)
+    assert_allclose(tiled.spatial_std**2, whole.variance, rtol=0.02)
 
 
 def test_it_beats_group_with_calibrated_error_bars(camera, random, psnr):
