@@ -8,7 +8,7 @@ LEVELS, SEEDS = (15, 25, 50), (0, 1, 2)
 ROWS = [
     ("group", "set12", LEVELS, SEEDS),
     ("group", "kodak24", (25,), (0,)),
-    ("learned", "set12", LEVELS, SEEDS),
+    ("learned", "set12", LEVELS, (0,)),
     ("learned", "kodak24", (25,), (0,)),
     ("group_best", "set12", LEVELS, (0,)),
 ]
