@@ -31,7 +31,7 @@ def write_the_files_that_the_readme_names():
 
 EXAMPLES = [
     pytest.param(
-        page, id=page.stem, marks=[pytest.mark.slow] * (page.stem in ("sweeps", "networks", "edges"))
+        page, id=page.stem, marks=[pytest.mark.slow] * (page.stem not in ("README", "api", "files", "images"))
     )
     for page in PAGES
     if BLOCK.search(page.read_text("utf-8"))

@@ -7,10 +7,7 @@ import pytest
 from experiments.__main__ import FOLDER, NAMES, main
 
 ALWAYS = {
-    "group_parts",
     "real_noise",
-    "volume_scores",
-    "calibration.measurements",
     "image_scores",
     "gene_denoising",
 }

@@ -16,6 +16,7 @@ LEARNED = gg.presets["learned"]
 ONE_PASS = (gg.Pass(4, 6, 4, 3, -1.0),)
 
 
+@pytest.mark.slow
 def test_training_resumes_exactly_and_its_weights_are_used(command, monkeypatch, on_gpu):
     camera = skimage.data.camera()[60:, 130:]
     monkeypatch.setattr(presets, "LEARNED", replace(LEARNED, passes=ONE_PASS))

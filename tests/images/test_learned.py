@@ -66,6 +66,7 @@ def test_the_network_matches_a_plain_float64_version(random):
     assert_allclose(np.array(found)[:, 0], plain_network(network.weights, draft), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_tiles_leave_no_seam(camera, random):
     method = replace(LEARNED, passes=ONE_PASS, network=random_network(random))
     noisy = np.tile(camera[:21], 2)[:, :301] / 25 + random.normal(size=(21, 301))
