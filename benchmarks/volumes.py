@@ -1,8 +1,8 @@
 """Volumes beside bm4d, and stores larger than memory, made from the BrainWeb phantom."""
 
 import math
+import os
 import tempfile
-import time
 from functools import partial
 
 import numpy as np
@@ -58,14 +58,16 @@ def stored(data, shape):
         voxels[place] = np.rint(clean + LEVEL * random.standard_normal(CHUNK, np.float32))
 
     def run():
-        start = time.perf_counter()
+        start = os.times()
         command(folder, "gpgrid", "denoise", "in.ome.zarr", "-o", "out.ome.zarr", "--overwrite")
-        return time.perf_counter() - start
+        end = os.times()
+        return end.children_user + end.children_system - start.children_user - start.children_system
 
     def score(seconds):
         result = zarr.open_array(f"{folder.name}/out.ome.zarr/0", mode="r")
         error = np.mean([np.mean(np.square(result[place] - clean)) for place, clean in chunks()])
-        return f"{10 * np.log10(255**2 / error):.2f} dB, {seconds / math.prod(shape) * 1e6:.2f} µs a voxel"
+        each = seconds / math.prod(shape) * 1e6
+        return f"{10 * np.log10(255**2 / error):.2f} dB, {each:.2f} µs of processor time a voxel"
 
     return run, score
 
