@@ -33,12 +33,14 @@ GROUP_BEST = replace(
 # The shipped weights were trained after these very passes, so they do not follow `group`'s.
 LEARNED = GroupGP(
     (
-        Pass(patch_size=11, group_size=16, stride=8, search_radius=9,
-             log_noise=-1.23, log_shrink=1.27, keep=0.9, sharpness=1.78, taper=-0.4, brightness=0.12),
-        Pass(patch_size=7, group_size=32, stride=7, search_radius=9, match_on="pilot",
-             log_noise=-0.73, log_shrink=0.01, keep=-0.19, sharpness=0.95, taper=0.14, brightness=-0.06),
-        Pass(patch_size=6, group_size=24, stride=6, search_radius=8,
-             log_noise=-1.37, log_shrink=0.25, keep=0.0, sharpness=1.78, taper=0.54, brightness=-0.01),
+        Pass(patch_size=12, group_size=16, stride=12, search_radius=10,
+             log_noise=-1.36, log_shrink=1.23, keep=1.25, sharpness=1.93, taper=0.97, brightness=1.51),
+        Pass(patch_size=12, group_size=32, stride=12, search_radius=15, match_on="pilot",
+             log_noise=-1.4, log_shrink=-0.02, keep=-0.08, sharpness=2.74, taper=0.77, brightness=0.21),
+        Pass(patch_size=6, group_size=32, stride=6, search_radius=13,
+             log_noise=-0.76, log_shrink=0.47, keep=-0.2, sharpness=2.47, taper=1.13, brightness=0.27),
+        Pass(patch_size=4, group_size=16, stride=4, search_radius=5,
+             log_noise=-0.97, log_shrink=0.23, keep=0.0, sharpness=1.31, taper=0.54, brightness=0.03),
     ),
     Finish(at_bumps=0.1, at_detail=0.0, log_variance=0.0, leverage_power=1.0, detail_power=0.0),
     network=load_network(),

@@ -1,5 +1,6 @@
 """The learned stage: from what the passes leave, through the network, to an estimate and its variance."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -34,9 +35,10 @@ def draft_of(
 ) -> Draft:
     """What the network sees of these rotated channels, each times its sign. Some have their `own` matches."""
     estimate, leaders = signs * passed.estimate, jax.lax.cummax(jnp.where(own, jnp.arange(len(image)), 0))
-    residual, last_change = (image - passed.estimate) * ~unmeasured, passed.estimate - passed.previous
+    residual = (image - passed.estimate) * ~unmeasured
+    changes = tuple(signs * (passed.estimate - earlier) for earlier in passed.earlier)
     guide = jnp.where(own[:, None, None], 0, estimate[leaders])
-    return Draft(estimate, signs * residual, signs * last_change, passed.leverage, guide)
+    return Draft(estimate, signs * residual, changes, passed.leverage, guide)
 
 
 def _correction_tile(
@@ -44,7 +46,8 @@ def _correction_tile(
 ) -> tuple[Any, Any]:
     (network, rotation, own_matches, signs), (image, unmeasured, passed) = settings, windows
     draft = draft_of(passed, rotate(rotation, image), unmeasured, own_matches, signs)
-    correction, log_variance = jax.lax.map(lambda one: network(Draft(*(a[None] for a in one))), draft)
+    channels = jax.tree.map(lambda planes: planes[:, None], draft)
+    correction, log_variance = jax.lax.map(partial(network, inside=tile.inside()), channels)
     return trim(passed.estimate, HALO, 2) + signs * correction[:, 0], jnp.exp(log_variance[:, 0])
 
 

@@ -22,7 +22,7 @@ _SCALES = 1.0, 0.85, 0.7, 0.5
 # Noise over an image's range: 7 to 70 for a usual 8-bit photograph, and anything that a user might bring.
 USUAL_NOISE, _ANY_NOISE = (0.03, 0.3), (1e-4, 1.0)
 # Shares of the examples. The rest are crops as they are, at the usual noise.
-_COLOUR, _ANY_LEVEL, _BLURRED, _SPOTS, _FIELD, _MISMODELLED = 0.3, 0.08, 0.06, 0.09, 0.04, 0.08
+_COLOUR, _ANY_LEVEL, _BLURRED, _SPOTS, _FIELD, _MISMODELLED = 0.35, 0.07, 0.06, 0.07, 0.03, 0.06
 
 
 class Pair(NamedTuple):

@@ -12,7 +12,7 @@ from gpgrid_jax.grid.designs import Design
 from gpgrid_jax.images.colour import principal_channels
 from gpgrid_jax.images.group.correction import corrected
 from gpgrid_jax.images.group.finish import finish_halo, finish_tile
-from gpgrid_jax.images.group.network import Network
+from gpgrid_jax.images.group.network import CHANGE_SCALES, Network
 from gpgrid_jax.images.group.passes import run_passes
 from gpgrid_jax.images.group.settings import Finish, Pass
 from gpgrid_jax.images.method import Estimate, Image, Mask, Method, require_finite
@@ -157,9 +157,8 @@ class GroupGP(Method):
         rotation, own_matches = principal_channels(image, self.channels)
         unmeasured, network = missing.all(0, keepdims=True), self.network if len(extent) == 2 else None
         first = None if self.pilot is None else _first_pilot(self.pilot, image, missing, tiler)
-        passed = run_passes(
-            passes, image, first, unmeasured, rotation, own_matches, tiler, network is not None
-        )
+        remembered = 0 if network is None else len(CHANGE_SCALES)
+        passed = run_passes(passes, image, first, unmeasured, rotation, own_matches, tiler, remembered)
         estimate, doubtfulness = passed.estimate, passed.leverage
         require_finite(
             estimate, "the group GP gave NaN: its pilot, design and kernel must give finite numbers"

@@ -1,18 +1,20 @@
 """A small U-Net that corrects the group GP's estimate, one channel at a time and in units of the noise.
 
 The GP sees repeated structure, and the network local structure. Its inputs are differences, so adding a
-constant to the image changes nothing. No convolution is padded, so tiles meet without seams.
+constant to the image changes nothing. Each layer sees zeros past the image's borders. A tile's halo stands in
+for that padding, so tiles meet without seams.
 """
 
 import itertools
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from gpgrid_jax.grid.filters import correlate, trim
 from gpgrid_jax.pytrees import Settings
@@ -24,7 +26,9 @@ WIDTHS = (48, 96, 128)
 # How far the inputs' widest mean and the convolutions look. Tiles must start at multiples of the period.
 _MEAN_REACH, _LAYERS_REACH, _PERIOD = 6, 42, 8
 HALO = _MEAN_REACH + _LAYERS_REACH
-_INPUTS, _OUTPUTS = 6, 3
+# Each earlier pass's difference from the last is multiplied by one of these, which makes them about as large.
+CHANGE_SCALES = 1, 2, 4
+_INPUTS, _OUTPUTS = 5 + len(CHANGE_SCALES), 3
 _MOST_CORRECTION = 4.0
 
 
@@ -33,7 +37,7 @@ class Draft(NamedTuple):
 
     estimate: Any
     residual: Any
-    last_change: Any
+    changes: tuple[Any, ...]
     leverage: Any
     guide: Any
 
@@ -60,28 +64,49 @@ class Network(Settings):
         """The channels at a half, a quarter and an eighth of the resolution."""
         return tuple(np.shape(self.weights[name])[-1] for name in ("first", "down1", "down2"))
 
-    def __call__(self, draft: Draft) -> tuple[Planes, Planes]:
-        """What to add to the estimate, and the log of its variance then. The draft has a halo of `HALO`."""
-        rows, columns = (length - 2 * HALO for length in draft.estimate.shape[1:])
-        spare = (0, 0), (0, -rows % _PERIOD), (0, -columns % _PERIOD), (0, 0)
-        fine = self._layer("first", _fold(jnp.pad(_inputs(draft), spare)), 3)
-        middle = self._block("descent", self._layer("down1", _fold(fine)))
-        coarse = self._block("bottom", self._layer("down2", _fold(middle)))
-        middle = self._block("ascent", _add(_unfold(self._layer("up2", coarse)), middle))
-        fine = self._block("top", _add(_unfold(self._layer("up1", middle)), fine))
-        outputs = _unfold(self._layer("last", fine, 3))[:, 2 : 2 + rows, 2 : 2 + columns]
+    def __call__(self, draft: Draft, inside: Bool[Array, "_ _"] | None = None) -> tuple[Planes, Planes]:
+        """What to add to the estimate, and the log of its variance then.
+
+        The draft is a window with a halo of `HALO`, which is `inside` the image here and there; or else whole
+        images, whose sides are multiples of eight.
+        """
+        if inside is None:
+            mirrored = partial(jnp.pad, pad_width=[(0, 0), *[(_MEAN_REACH,) * 2] * 2], mode="reflect")
+            outputs = self._u_net(_inputs(jax.tree.map(mirrored, draft)), None)
+        else:
+            rows, columns = (length - 2 * HALO for length in inside.shape)
+            spare = (0, -rows % _PERIOD), (0, -columns % _PERIOD)
+            inside = jnp.pad(trim(inside, _MEAN_REACH, 2), spare)[None, :, :, None]
+            inputs = jnp.pad(_inputs(draft), [(0, 0), *spare, (0, 0)]) * inside
+            outputs = self._u_net(inputs, inside[:, 2:-2, 2:-2])[:, 2 : 2 + rows, 2 : 2 + columns]
         offset, share, log_variance = jnp.moveaxis(outputs, -1, 0)
-        correction = offset + share * trim(draft.residual, HALO, 2)
+        correction = offset + share * trim(draft.residual, HALO * (inside is not None), 2)
         return _MOST_CORRECTION * jnp.tanh(correction / _MOST_CORRECTION), log_variance.clip(-12, 3)
 
-    def _layer(self, name: str, features: Features, side: int = 1) -> Features:
-        kernel = self.weights[name].reshape(side, side, features.shape[-1], -1)
-        layout = "NHWC", "HWIO", "NHWC"
-        linear = lax.conv_general_dilated(features, kernel, (1, 1), "VALID", dimension_numbers=layout)
-        return linear + self.weights[f"{name}_bias"]
+    def _u_net(self, inputs: Features, inside: Bool[Array, "1 _ _ 1"] | None) -> Features:
+        def mixed(name: str, features: Features) -> Features:
+            # Not a 1 x 1 convolution, whose gradient is twenty times slower on a CPU.
+            linear = features.reshape(-1, features.shape[-1]) @ self.weights[name]
+            return linear.reshape(*features.shape[:-1], -1) + self.weights[f"{name}_bias"]
 
-    def _block(self, name: str, features: Features) -> Features:
-        return _add(self._layer(f"{name}2", jax.nn.silu(self._layer(f"{name}1", features, 3)), 3), features)
+        def convolved(name: str, features: Features, step: int | None = None) -> Features:
+            if inside is not None and step:
+                features *= _middle(inside[:, ::step, ::step], features)
+            kernel = self.weights[name].reshape(3, 3, features.shape[-1], -1)
+            padding, layout = "SAME" if inside is None else "VALID", ("NHWC", "HWIO", "NHWC")
+            linear = lax.conv_general_dilated(features, kernel, (1, 1), padding, dimension_numbers=layout)
+            return linear + self.weights[f"{name}_bias"]
+
+        def block(name: str, features: Features, step: int) -> Features:
+            hidden = jax.nn.silu(convolved(f"{name}1", features, step))
+            return _add(convolved(f"{name}2", hidden, step), features)
+
+        fine = convolved("first", _fold(inputs))
+        middle = block("descent", mixed("down1", _fold(fine)), 4)
+        coarse = block("bottom", mixed("down2", _fold(middle)), 8)
+        middle = block("ascent", _add(_unfold(mixed("up2", coarse)), middle), 4)
+        fine = block("top", _add(_unfold(mixed("up1", middle)), fine), 2)
+        return _unfold(convolved("last", fine, 2))
 
 
 def layer_shapes(widths: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
@@ -112,7 +137,8 @@ def _inputs(draft: Draft) -> Features:
 
     details = detail(draft.estimate, _MEAN_REACH), detail(draft.estimate, 1), detail(draft.guide, _MEAN_REACH)
     # A hot pixel may leave a residual of any size.
-    others = draft.residual.clip(-6, 6), (4 * draft.last_change).clip(-6, 6), 4 * draft.leverage
+    changes = (scale * change for scale, change in zip(CHANGE_SCALES, draft.changes, strict=True))
+    others = *(planes.clip(-6, 6) for planes in (draft.residual, *changes)), 4 * draft.leverage
     return jnp.stack([*details, *(trim(planes, _MEAN_REACH, 2) for planes in others)], -1)
 
 
@@ -130,5 +156,9 @@ def _unfold(features: Features) -> Features:
 
 
 def _add(features: Features, skipped: Features) -> Features:
-    """With the middle of earlier features, which have more of the halo left."""
-    return features + trim(skipped, [(skipped.shape[1] - features.shape[1]) // 2] * 2 + [0], 3)
+    return features + _middle(skipped, features)
+
+
+def _middle(earlier: Array, features: Features) -> Array:
+    """As much of an earlier layer, which has more of the halo left, as these features cover."""
+    return trim(earlier, [(earlier.shape[1] - features.shape[1]) // 2] * 2 + [0], 3)

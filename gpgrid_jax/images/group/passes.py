@@ -31,10 +31,10 @@ Groups = Float[Array, "groups patches pixels"]
 
 
 class Passed(NamedTuple):
-    """The last pass's estimate, the one before it, and the second pass's leverage."""
+    """The last pass's estimate, as many earlier ones as were asked for, and the second pass's leverage."""
 
     estimate: Any
-    previous: Any
+    earlier: tuple[Any, ...]
     leverage: Any
 
 
@@ -46,11 +46,12 @@ def run_passes(
     rotation: Rotation,
     own_matches: Bool[Any, " channels"],
     tiler: Tiler,
-    keeps_previous: bool,
+    remembered: int,
 ) -> Passed:
     """The passes, in rotated channels. Each layer is as large as the image, so only those wanted are kept."""
-    target, previous, leverage = rotate(rotation, image), None, None
+    target, leverage = rotate(rotation, image), None
     pilot = target if first_pilot is None else rotate(rotation, first_pilot)
+    earlier = (pilot,) * remembered
     for number, step in enumerate(passes):
         images = pilot if step.match_on == "pilot" else target, pilot, target
         for_leverage = number == min(1, len(passes) - 1)
@@ -59,13 +60,13 @@ def run_passes(
         (residual, *others), _ = tiler.blend(
             _pass_tile, settings, images, step.references(image.shape[1:], number), means=1 + for_leverage
         )
-        leverage, previous = others[0] if for_leverage else leverage, pilot if keeps_previous else None
+        leverage, earlier = others[0] if for_leverage else leverage, (*earlier, pilot)[1:]
         del images, pilot
         pilot = target - residual
         # Where nothing was measured, the estimate is the best target.
         target = step.keep * residual * ~unmeasured + pilot
         del residual
-    return Passed(pilot, previous, leverage)
+    return Passed(pilot, earlier, leverage)
 
 
 def _pass_tile(

@@ -15,17 +15,17 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
-from gpgrid_jax.execution.devices import compiled, on_cpu
+from gpgrid_jax.execution.devices import compiled, map_problems, on_cpu
 from gpgrid_jax.execution.threads import parallel_map
 from gpgrid_jax.execution.tiler import Tiler
 from gpgrid_jax.images.group.correction import draft_of
 from gpgrid_jax.images.group.examples import Clean, Pair, draw_pair
-from gpgrid_jax.images.group.network import HALO, Draft, Network
+from gpgrid_jax.images.group.network import CHANGE_SCALES, Draft, Network
 from gpgrid_jax.images.group.passes import run_passes
 from gpgrid_jax.images.group.settings import Pass
 
 # The rates of Muon, on the hidden matrices, and of Adam, on the rest. Fine-tuning takes a share of them.
-_MUON_RATE, _ADAM_RATE, _WEIGHT_DECAY, _FINE_TUNING = 0.006, 0.001, 0.02, 0.1
+_MUON_RATE, _ADAM_RATE, _WEIGHT_DECAY, _FINE_TUNING = 0.006, 0.001, 0.02, 0.3
 # The log of a crop's error treats all noise levels alike. This floor keeps flat crops from deciding.
 _ERROR_FLOOR = 0.05
 # Small, so that the error bars cost the estimate nothing.
@@ -58,8 +58,8 @@ class Training:
 
     @classmethod
     def for_device(cls, passes: tuple[Pass, ...], steps: int, from_scratch: bool, seed: int) -> "Training":
-        side, batch, steps_a_round = (96, 3, 8) if on_cpu() else (128, 24, 32)
-        return cls(passes, steps, from_scratch, seed, side, batch, steps_a_round)
+        side, batch = (96, 4) if on_cpu() else (128, 24)
+        return cls(passes, steps, from_scratch, seed, side, batch, min(max(steps // 8 * 2, 2), 50))
 
     @property
     def rounds(self) -> int:
@@ -127,10 +127,10 @@ class Training:
 def _examples(passes: tuple[Pass, ...], pairs: Pair) -> Examples:
     def one(pair: Pair) -> Examples:
         none, own = jnp.zeros((1, *pair.noisy.shape[1:]), bool), jnp.asarray(pair.own_matches)
-        passed = run_passes(passes, pair.noisy, None, none, jnp.eye(2), own, Tiler(), True)
+        passed = run_passes(passes, pair.noisy, None, none, jnp.eye(2), own, Tiler(), len(CHANGE_SCALES))
         return draft_of(passed, pair.noisy, none, own, 1.0), pair.clean - passed.estimate
 
-    found = jax.lax.map(one, pairs, batch_size=None if on_cpu() else 0)
+    found = map_problems(one, pairs)
     return jax.tree.map(lambda planes: planes.reshape(-1, *planes.shape[2:]), found)
 
 
@@ -149,8 +149,7 @@ def _varied(examples: Examples, flips: Any) -> Examples:
 
 def _errors(network: Network, examples: Examples) -> tuple[Array, Array]:
     """Each pixel's squared error, and the log of the variance that the network gives it."""
-    mirrored = partial(jnp.pad, pad_width=[(0, 0), (HALO, HALO), (HALO, HALO)], mode="reflect")
-    correction, log_variance = network(jax.tree.map(mirrored, examples[0]))
+    correction, log_variance = network(examples[0])
     return jnp.square(correction - examples[1]), log_variance
 
 

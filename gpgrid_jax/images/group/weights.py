@@ -10,14 +10,14 @@ from gpgrid_jax.errors import InputError, concerning, require
 from gpgrid_jax.images.group.network import Network, layer_shapes
 
 # It changes with the layers, the inputs, or the passes of the preset `learned`.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SHIPPED = Path(__file__).with_name("learned.npz")
 _MOST_BYTES = 2**28
 
 
 def write_network(file: IO[bytes], network: Network) -> None:
     arrays = {name: np.asarray(array, np.float16) for name, array in network.weights.items()}
-    np.savez(file, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
+    np.savez(file, format_version=FORMAT_VERSION, **arrays)
 
 
 def load_network(path: str | Path = "learned") -> Network:
@@ -38,7 +38,8 @@ def load_network(path: str | Path = "learned") -> Network:
         try:
             with np.load(_SHIPPED if path == "learned" else path) as saved:
                 version, size = int(saved["format_version"]), sum(f.file_size for f in saved.zip.filelist)
-                require(version == FORMAT_VERSION, f"holds weights of format {version}; upgrade gpgrid")
+                remedy = "upgrade gpgrid" if version > FORMAT_VERSION else "train them again"
+                require(version == FORMAT_VERSION, f"holds weights of format {version}; {remedy}")
                 require(size <= _MOST_BYTES, f"holds {size:,} bytes, over the limit of {_MOST_BYTES:,}")
                 network = Network(
                     {name: np.float32(saved[name]) for name in saved if name != "format_version"}
