@@ -52,8 +52,15 @@ class Settings(PyTree, Checked):
     """A frozen dataclass of settings that checks itself when it is made, and is a pytree."""
 
 
-def _is_settings(node: Any) -> bool:
-    return isinstance(node, Settings)
+def _map_fields(function: Any, value: Any, whole: Any) -> Any:
+    """`jax.tree.map` that does not enter instances of `whole`. It runs for each tile, so numbers skip JAX."""
+    if isinstance(value, float | np.ndarray):
+        return function(value)
+    return value if value is None else jax.tree.map(function, value, is_leaf=lambda n: isinstance(n, whole))
+
+
+def _unwrapped(leaf: Any) -> Any:
+    return leaf.function if type(leaf) is _Function else leaf
 
 
 def _register(cls: Any) -> None:
@@ -68,6 +75,8 @@ def _register(cls: Any) -> None:
     is_settings = issubclass(cls, Settings)
 
     def as_child(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray | Settings):  # nested settings convert their own leaves
+            return leaf
         # A Python float is weakly typed, so the arrays that an optimiser puts in its place would compile
         # anew.
         strengthen = type(leaf) is float and is_settings
@@ -80,11 +89,7 @@ def _register(cls: Any) -> None:
         names = declared or sorted(vars(tree))
         fixed = tuple((name, getattr(tree, name)) for name in names if name in static)
         free = tuple(name for name in names if name not in static)
-        # Nested settings convert their own leaves.
-        leaves, structure = jax.tree.flatten([getattr(tree, name) for name in free], _is_settings)
-        return jax.tree.unflatten(
-            structure, [leaf if _is_settings(leaf) else as_child(leaf) for leaf in leaves]
-        ), (free, fixed)
+        return [_map_fields(as_child, getattr(tree, name), Settings) for name in free], (free, fixed)
 
     def flatten_with_keys(tree: Any) -> tuple[list[Any], Any]:
         children, structure = flatten(tree)
@@ -93,11 +98,7 @@ def _register(cls: Any) -> None:
     def unflatten(structure: Any, children: Any) -> Any:
         # `__init__` is bypassed: its checks would fail on tracers, gradients and JAX's placeholders.
         tree, (free, fixed) = object.__new__(cls), structure
-        values = jax.tree.map(
-            lambda leaf: leaf.function if type(leaf) is _Function else leaf,
-            list(children),
-            is_leaf=lambda node: type(node) is _Function or isinstance(node, PyTree),
-        )
+        values = [_map_fields(_unwrapped, child, PyTree | _Function) for child in children]
         vars(tree).update([*fixed, *zip(free, values, strict=True)])
         return tree
 

@@ -1,5 +1,7 @@
 """Process-wide settings for the commands, and how they end. Importing the library applies none of this."""
 
+import atexit
+import gc
 import os
 import re
 import signal
@@ -54,6 +56,9 @@ def configure_jax() -> None:
 def run_command(command: Callable[[], object]) -> None:
     """Run a program's work, and end any failure that its user can mend with one line and status 1."""
     configure_jax()
+    # Full collections walk all that the libraries import, again and again, and at the exit once more.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
+    atexit.register(gc.freeze)
     if "://" not in (folder := os.environ["JAX_COMPILATION_CACHE_DIR"]):
         os.environ.setdefault("GPGRID_PROGRAMS_DIR", folder)
     # A signal from a scheduler or a closed terminal unwinds as Ctrl-C does, so that drafts are removed.

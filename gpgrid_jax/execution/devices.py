@@ -15,6 +15,8 @@ from gpgrid_jax.execution.programs import stored
 
 # A GPU would spend minutes tuning each small matrix product.
 _UNTUNED = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+# From this many along an array's last axis, XLA's loops on a CPU use the vector units.
+VECTOR_BATCH = 32
 
 
 def on_cpu() -> bool:

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gpgrid_jax.execution.devices import compiled, on_cpu, working_set
+from gpgrid_jax.execution.devices import VECTOR_BATCH, compiled, on_cpu, working_set
 from gpgrid_jax.execution.threads import parallel_map
 from gpgrid_jax.execution.tiles import Patches, Shape, Tile, Tiling, window
 
@@ -22,8 +22,8 @@ from gpgrid_jax.execution.tiles import Patches, Shape, Tile, Tiling, window
 TileFunction = Callable[[Any, Any, Tile], Any]
 
 _CPU_FILTER_PIXELS, _CPU_PATCH_PIXELS, _ACCELERATOR_PIXELS = 128**2, 144**2, 1024**2
-_BATCHES_PER_CPU_TILE, _WIDE_HALO = 32, 32
-# A wider batch is no faster, and a small frame pays for all the padding in its last one.
+_BATCHES_PER_CPU_TILE = 32
+# Unless it fills the `VECTOR_BATCH`, a wider batch is no faster, and a small frame pays for its padding.
 _CPU_BATCH = 8
 _SMALL_FRAME = 512**2
 # A frame up to this size stays on an accelerator between a method's stages, in a tile of one of a few sizes.
@@ -40,7 +40,7 @@ class Tiler:
         """The image on the accelerator, if there is one and it fits, so that no stage waits for the host."""
         return image if on_cpu() or math.prod(image.shape[1:]) > _RESIDENT_PIXELS else jnp.asarray(image)
 
-    def map(self, function: TileFunction, settings: Any, images: Any, halo: int) -> Any:
+    def map(self, function: TileFunction, settings: Any, images: Any, halo: int, side: int = 0) -> Any:
         """A local filter.
 
         Args:
@@ -48,15 +48,13 @@ class Tiler:
             settings: A pytree.
             images: A pytree of (channels, *space) arrays.
             halo: How many pixels away the function looks.
+            side: That of an image's tiles on a CPU, if a wide halo wants them larger than usual.
 
         Returns:
             That pytree, over the whole image.
         """
         image = jax.tree.leaves(images)[0]
-        # A wide halo wants larger tiles, unless the image is small.
-        side = min(5 * halo, max(image.shape[1:])) if image.ndim == 3 and halo > _WIDE_HALO else None
-        pixels = _CPU_FILTER_PIXELS if side is None else 4 ** max(math.ceil(math.log2(side)), 6)
-        shape = _tile_shape(image, pixels)
+        shape = _tile_shape(image, side**2 or _CPU_FILTER_PIXELS)
         starts = [np.arange(0, length, side) for length, side in zip(image.shape[1:], shape, strict=True)]
         blocks = Patches(starts, shape, shape, (halo,) * len(shape), 1)
         tiling = Tiling(image.shape[1:], blocks, [1] * len(shape), 1, skips_padding=False)
@@ -82,7 +80,8 @@ class Tiler:
             return sums[: 1 + means], records
 
         image, batch = jax.tree.leaves(images)[0], max(1, working_set() // patches.cost)
-        batch = min(batch, _CPU_BATCH) if on_cpu() else batch
+        if on_cpu():
+            batch = VECTOR_BATCH if batch >= VECTOR_BATCH else min(batch, _CPU_BATCH)
         counts = _patches_per_tile(image, patches, batch)
         tiling = Tiling(image.shape[1:], patches, counts, batch, skips_padding=isinstance(image, np.ndarray))
         (weight, *sums), records = self._add_up(solve, images, tiling)
@@ -116,7 +115,8 @@ class Tiler:
             return total
 
         totals, all_records, count = None, [], len(tiling.shares)
-        for number, (tile, sums, records) in enumerate((parallel_map if on_host else map)(run, range(count))):
+        spread = parallel_map if on_host and count > 1 else map
+        for number, (tile, sums, records) in enumerate(spread(run, range(count))):
             totals = jax.tree.map(partial(add, tile, not number), totals if number else sums, sums)
             all_records.append(records)
             self.advance(1 / count)

@@ -82,8 +82,7 @@ class Tiling:
     def __init__(self, extent: Shape, patches: Patches, counts: Any, batch: int, skips_padding: bool) -> None:
         self.extent, self.patches, self.skips_padding = extent, patches, skips_padding
         self.window = np.subtract(counts, 1) * patches.stride + patches.shape + np.multiply(2, patches.halo)
-        batches = -(-math.prod(counts) // batch)
-        self.batching = batches, -(-math.prod(counts) // batches), len(extent)
+        self.batching = -(-math.prod(counts) // batch), min(batch, math.prod(counts)), len(extent)
         self.lattice = [len(starts) for starts in patches.starts]
         runs = map(_runs, self.lattice, counts)
         self.shares = list(itertools.product(*runs))

@@ -10,13 +10,15 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from gpgrid_jax.execution.devices import factorise_each
+from gpgrid_jax.execution.devices import VECTOR_BATCH, factorise_each
 
 # GPUs and TPUs default to a coarser product, which these factors do not survive.
 matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
 # Larger matrices are cut into panels about this wide, which skips most of a triangle's zeros.
 _PANEL_WIDTH, _MOST_PANELS = 160, 6
+# On a CPU, calling LAPACK for each matrix of up to this size costs more than the arithmetic.
+_LARGEST_SWEPT = 32
 
 
 def rounding_floor(trace: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
@@ -91,7 +93,24 @@ def inverse_from(whitened: Float[Array, "*batch n n"]) -> Float[Array, "*batch n
 @jax.custom_jvp
 def inverse(matrix: Float[Array, "*batch n n"]) -> Float[Array, "*batch n n"]:
     """K^-1, with a derivative that costs two products."""
-    return inverse_from(whitener(matrix))
+
+    def by_factors(matrices: Array) -> Array:
+        return inverse_from(whitener(matrices))
+
+    if matrix.ndim != 3 or len(matrix) < VECTOR_BATCH or matrix.shape[-1] > _LARGEST_SWEPT:
+        return by_factors(matrix)
+    return lax.platform_dependent(matrix, cpu=_by_sweeps, default=by_factors)
+
+
+def _by_sweeps(matrices: Float[Array, "batch n n"]) -> Float[Array, "batch n n"]:
+    """Goodnight's sweep operator, with the batch along the vector lanes. Each pivot moves to the far end."""
+
+    def sweep(_: int, swept: Array) -> Array:
+        row = jnp.concatenate([swept[0, 1:], -jnp.ones_like(swept[0, :1])])
+        pivot = jnp.where(swept[0, 0] > 0, swept[0, 0], jnp.nan)
+        return jnp.pad(swept[1:, 1:], [(0, 1), (0, 1), (0, 0)]) - (row / pivot)[:, None] * row
+
+    return -lax.fori_loop(0, matrices.shape[-1], sweep, matrices.transpose(1, 2, 0)).transpose(2, 0, 1)
 
 
 @inverse.defjvp

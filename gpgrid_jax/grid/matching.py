@@ -18,6 +18,7 @@ def nearest_patches(
     shape: Sequence[int],
     radius: Sequence[int],
     count: int,
+    step: int = 1,
 ) -> Int[Array, "groups count axes"]:
     """The patches with the least squared distance from each reference.
 
@@ -28,6 +29,7 @@ def nearest_patches(
         shape: A patch's.
         radius: How far a candidate may lie from its reference, along each axis.
         count: How many to find.
+        step: Only every so-manyth diagonal of a patch is compared; 2 is a chequerboard.
 
     Returns:
         Their first pixels, starting with the reference's own.
@@ -41,7 +43,7 @@ def nearest_patches(
     offsets = np.array(np.unravel_index(np.arange(2 * own + 1), sides), np.int32)
 
     distance = jnp.zeros_like(windows, shape=(len(windows), 2 * own + 1))
-    for number, pixel in enumerate(np.ndindex(*shape), 1):
+    for number, pixel in enumerate((pixel for pixel in np.ndindex(*shape) if sum(pixel) % step == 0), 1):
         at = int(np.ravel_multi_index(pixel, sides))
         # Plain `lax` calls: there are many of these, and every run of a command traces them again.
         theirs = lax.slice(windows, (0, at), (len(windows), at + 2 * own + 1))

@@ -20,7 +20,7 @@ def side_in(axes: int, square_side: int) -> int:
 def lattice(length: int, size: int, stride: int, shift: int = 0) -> Int[np.ndarray, " n"]:
     """The first index of each patch along an axis: every `stride` from `shift`, and both ends."""
     last = max(length - size, 0)
-    return np.unique(np.r_[0, shift:last:stride, last])
+    return np.array(sorted({0, *range(shift, last, stride), last}))
 
 
 def outer(profiles: Sequence[Any]) -> Any:

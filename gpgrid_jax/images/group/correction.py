@@ -15,6 +15,9 @@ from gpgrid_jax.images.group.network import HALO, Draft, Network
 from gpgrid_jax.images.group.passes import Passed
 from gpgrid_jax.images.method import Image, sampled
 
+# The halo is wide, so tiles are too, unless the image is small.
+_SIDES = 64, 128, 256
+
 
 def corrected(
     network: Network,
@@ -27,7 +30,8 @@ def corrected(
 ) -> tuple[Image, Image]:
     """The estimate and its variance, in the rotated channels."""
     settings = network, rotation, own_matches, _signs(passed.estimate)
-    return tiler.map(_correction_tile, settings, (image, unmeasured, passed), HALO)
+    side = next((side for side in _SIDES if side >= max(image.shape[1:])), _SIDES[-1])
+    return tiler.map(_correction_tile, settings, (image, unmeasured, passed), HALO, side)
 
 
 def draft_of(

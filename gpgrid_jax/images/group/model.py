@@ -22,22 +22,22 @@ from gpgrid_jax.images.patch.model import PATCH_FAST
 _PASSES = (
     Pass(patch_size=12, group_size=16, stride=12, search_radius=10,
          log_noise=-1.36, log_shrink=1.23, keep=1.25, sharpness=1.93, taper=0.97, brightness=1.51),
-    Pass(patch_size=12, group_size=32, stride=12, search_radius=15, match_on="pilot",
+    Pass(patch_size=12, group_size=32, stride=12, search_radius=15, match_on="pilot", match_step=3,
          log_noise=-1.4, log_shrink=-0.02, keep=-0.08, sharpness=2.74, taper=0.77, brightness=0.21),
-    Pass(patch_size=6, group_size=32, stride=6, search_radius=13,
+    Pass(patch_size=6, group_size=32, stride=6, search_radius=13, match_step=2,
          log_noise=-0.76, log_shrink=0.47, keep=-0.2, sharpness=2.47, taper=1.13, brightness=0.27),
-    Pass(patch_size=4, group_size=16, stride=4, search_radius=5,
+    Pass(patch_size=4, group_size=16, stride=4, search_radius=5, match_step=2,
          log_noise=-0.97, log_shrink=0.23, keep=0.0, sharpness=1.31, taper=0.54, brightness=0.03),
 )  # fmt: skip
 # And these from experiments/calibration/volumes.py.
 _VOLUME_PASSES = (
     Pass(patch_size=11, group_size=16, stride=11, search_radius=3, depth=5, search_depth=3,
          log_noise=-1.16, log_shrink=1.29, keep=1.12, sharpness=1.89, taper=0.14, brightness=0.58),
-    Pass(patch_size=8, group_size=32, stride=8, search_radius=3, search_depth=3, match_on="pilot",
+    Pass(patch_size=8, group_size=32, stride=8, search_radius=3, search_depth=3, match_on="pilot", match_step=2,
          log_noise=-0.79, log_shrink=0.01, keep=0.06, sharpness=0.89, taper=-0.17, brightness=0.15),
-    Pass(patch_size=8, group_size=24, stride=8, search_radius=2, search_depth=2,
+    Pass(patch_size=8, group_size=24, stride=8, search_radius=2, search_depth=2, match_step=2,
          log_noise=-1.29, log_shrink=0.23, keep=-0.09, sharpness=1.71, taper=0.97, brightness=-0.18),
-    Pass(patch_size=8, group_size=24, stride=8, search_radius=2, search_depth=2,
+    Pass(patch_size=8, group_size=24, stride=8, search_radius=2, search_depth=2, match_step=2,
          log_noise=-2.16, log_shrink=0.21, keep=0.0, sharpness=0.85, taper=1.07, brightness=-0.04),
 )  # fmt: skip
 _FILM_GROUP, _FAST_MOTION, _FILM_DOUBT = 64, 5, 0.2
@@ -141,6 +141,8 @@ class GroupGP(Method):
         """The passes as they run on a grid of this shape, with the shared design and kernel."""
 
         def completed(step: Pass) -> Pass:
+            if self.design is None and self.kernel is None:
+                return step
             design = self.design if step.design is None else step.design
             return replace(step, design=design, kernel=self.kernel if step.kernel is None else step.kernel)
 

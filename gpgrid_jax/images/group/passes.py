@@ -6,7 +6,6 @@ constant, one pass is the ridge step of NL-Ridge. Repeating it while the target 
 noise follows LIChI. Both are by Herbreteau and Kervrann.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -53,15 +52,13 @@ def run_passes(
     pilot = target if first_pilot is None else rotate(rotation, first_pilot)
     earlier = (pilot,) * remembered
     for number, step in enumerate(passes):
-        images = pilot if step.match_on == "pilot" else target, pilot, target
         for_leverage = number == min(1, len(passes) - 1)
-        # The guide is chosen, so passes that differ only in `match_on` can share a compiled program.
-        settings = replace(step, match_on="target"), own_matches
+        references = step.references(image.shape[1:], number)
         (residual, *others), _ = tiler.blend(
-            _pass_tile, settings, images, step.references(image.shape[1:], number), means=1 + for_leverage
+            _pass_tile, (step, own_matches), (pilot, target), references, means=1 + for_leverage
         )
         leverage, earlier = others[0] if for_leverage else leverage, (*earlier, pilot)[1:]
-        del images, pilot
+        del pilot
         pilot = target - residual
         # Where nothing was measured, the estimate is the best target.
         target = step.keep * residual * ~unmeasured + pilot
@@ -70,7 +67,7 @@ def run_passes(
 
 
 def _pass_tile(
-    settings: tuple[Pass, Bool[Array, " channels"]], windows: tuple[Image, Image, Image], tile: Tile
+    settings: tuple[Pass, Bool[Array, " channels"]], windows: tuple[Image, Image], tile: Tile
 ) -> tuple[tuple[Image, ...], None]:
     """Sums over the patches that cover each pixel: of their weights, weighted residuals and leverages."""
     (step, own_matches), axes = settings, len(tile.sources)
@@ -81,10 +78,11 @@ def _pass_tile(
     ]
 
     def one_channel(matches: Array, channel: tuple[Array, ...]) -> tuple[Array, tuple[Array, ...]]:
-        own, guide, pilot, target = channel
+        own, pilot, target = channel
+        guide = pilot if step.match_on == "pilot" else target
 
         def match(_: None, real: Array, references: Array) -> tuple[None, Array]:
-            search = shape, step.radius(axes), step.group_size
+            search = shape, step.radius(axes), step.group_size, step.match_step
             return None, nearest_patches(lax.stop_gradient(guide), references, limits, *search)
 
         def add(sums: tuple[Array, Array], real: Array, corners: Array) -> tuple[tuple[Array, Array], None]:

@@ -35,6 +35,7 @@ class Pass(Settings):
             `(patches, features)`; see `designs`. None takes every pixel.
         kernel: A kernel on those features. They are in units of the noise, centred, and divided by the root
             of their number, so a distance is a root mean square. It is not fitted. None is `gp.Linear()`.
+        match_step: Patches are compared on every so-manyth diagonal, which is enough once they are smooth.
 
     Example:
         >>> step = gg.Pass(patch_size=6, group_size=16, stride=4, search_radius=8, log_noise=-1.0)
@@ -57,6 +58,7 @@ class Pass(Settings):
     search_depth: Annotated[int, Range(0, 8)] = 0
     design: Design | None = None
     kernel: Kernel | None = None
+    match_step: Annotated[int, Range(1, 4)] = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -102,7 +104,7 @@ class Pass(Settings):
             lattice(n, size, stride, 3 * number % stride)
             for n, size, stride in zip(extent, shape, strides, strict=True)
         ]
-        cost = 2 * self.group_size * max(self.group_size, 32)
+        cost = self.group_size * max(2 * self.group_size, math.prod(shape), 64)
         return Patches(starts, shape, strides, self.radius(axes), cost)
 
     def _along(self, axes: int, square_side: int) -> Shape:
