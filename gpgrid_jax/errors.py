@@ -41,6 +41,22 @@ def concerning(subject: object) -> Iterator[None]:
         raise InputError(f"{subject}: {error}") from error
 
 
+@contextmanager
+def reading_arrays(path: object, writer: str) -> Iterator[None]:
+    """Name this .npz file, which `writer` should have made, in whatever goes wrong as it is read."""
+    from zipfile import BadZipFile
+
+    with concerning(path):
+        try:
+            yield
+        except InputError:
+            raise
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror or error}") from error
+        except (ValueError, LookupError, TypeError, EOFError, BadZipFile) as error:
+            raise InputError(f"is damaged, or was not written by {writer}") from error
+
+
 def settings_for(method: Any, presets: Mapping[str, Preset], kind: Any) -> Preset:
     """The preset of this name, or `method` itself if it is already settings of this kind."""
     if isinstance(method, kind) and not isinstance(method, type):

@@ -12,7 +12,7 @@ from gpgrid_jax.scores import psnr
     ("method", "sample", "side", "decibels"),
     [
         ("group", "camera", 128, 29.090),
-        ("group", "astronaut", 96, 31.922),
+        ("group", "astronaut", 96, 31.948),
         ("group_best", "camera", 64, 28.728),
         ("patch_fast", "camera", 64, 28.229),
         ("patch", "camera", 30, 27.342),

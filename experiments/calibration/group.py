@@ -88,6 +88,7 @@ def neighbours(study, images):
                 {"group_size": step.group_size + 4 * change},
                 {"search_radius": step.search_radius + change},
                 {"keep": step.keep + 0.1 * change},
+                {"match_step": max(step.match_step + change, 1)},
             ):
                 method = gg.GroupGP((*passes[:number], replace(step, **settings), *passes[number + 1 :]))
                 scores = {f"PSNR at {level}": mean_psnr(images, method, level) for level in (25, 50)}

@@ -101,8 +101,7 @@ def denoise(
     model = (given or estimate_stack_noise(stack, joint is not False, rician=rician)).scaled(strength)
     working = model.for_channels(stack.channels)
     demosaiced = working.opponent and working.channels[0].clumping > 1
-    if demosaiced and isinstance(settings, GroupGP) and settings.network is not None:
-        settings = GroupGP(channels="joint")  # this noise is not whitened, and a network takes it for detail
+    settings = settings.for_camera() if demosaiced else settings
     if not settings.uses_noise and not rician and (given is None or np.any(given.std)):
         working = NoiseModel.white(_spread(stack)).scaled(strength).for_channels(stack.channels)
 

@@ -77,6 +77,10 @@ class Method(Settings):
         """The settings for a volume in which this many neighbouring planes are alike. A film is `moving`."""
         return self
 
+    def for_camera(self) -> "Method":
+        """The settings for a colour camera's noise, which is clumped and is not whitened."""
+        return self
+
     def filter(self, window: Float[Array, "*space"], observed: Bool[Array, "*space"]) -> Float[Array, "..."]:
         """One channel's estimate in one window: a pure JAX function.
 

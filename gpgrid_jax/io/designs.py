@@ -1,13 +1,12 @@
 """The trained weights of a design or a network, in an .npz file."""
 
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from gpgrid_jax.errors import InputError, require
+from gpgrid_jax.errors import reading_arrays, require
 from gpgrid_jax.grid.designs import Design
 from gpgrid_jax.grid.learned import LearnedDesign, is_weight
 from gpgrid_jax.images.group.network import Network
@@ -53,13 +52,8 @@ def load_design(path: str | Path, like: Design | None = None) -> Any:
         >>> method.design(np.ones((16, 7, 7))).shape
         (16, 9)
     """
-    try:
-        with np.load(_SHIPPED.get(path, path)) as saved:  # type: ignore[arg-type]
-            learned, weights = saved["learned"], [saved[f"arr_{i}"] for i in range(len(saved) - 1)]
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: is damaged, or was not written by save_design") from error
+    with reading_arrays(path, "save_design"), np.load(_SHIPPED.get(path, path)) as saved:  # type: ignore[arg-type]
+        learned, weights = saved["learned"], [saved[f"arr_{i}"] for i in range(len(saved) - 1)]
     if like is None:
         require(learned, f"{path}: holds a design of your own; pass one of its structure as `like`")
         return LearnedDesign(weights[0], tuple(weights[1:]))

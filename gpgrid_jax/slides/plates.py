@@ -84,7 +84,7 @@ def _fit(values: Float[np.ndarray, "plates wells"], basis: _Basis) -> Float[np.n
         prior[:, 0] = 1e3  # the plate's level
         precision = basis.gram(weights)
         precision[:, diagonal, diagonal] += 1 / prior
-        root = _covariance_roots(precision)
+        root = inverse_roots(precision)
         pull = (weights * data) @ basis.terms
         coefficients = (pull[:, None] @ root @ root.mT)[:, 0]
         mean, determined = coefficients @ basis.terms.T, 1 - np.vecdot(root, root) / prior
@@ -101,17 +101,17 @@ def _fit(values: Float[np.ndarray, "plates wells"], basis: _Basis) -> Float[np.n
     return posterior
 
 
-def _covariance_roots(
-    precisions: Float[np.ndarray, "plates terms terms"],
+def inverse_roots(
+    matrices: Float[np.ndarray, "plates terms terms"],
 ) -> Float[np.ndarray, "plates terms terms"]:
     """Upper triangular R with R R' the inverse of each matrix, whose upper triangle is read and replaced."""
-    for precision in precisions:
+    for matrix in matrices:
         # LAPACK takes the transpose in place. These two calls cost under half as much as `inv`.
-        factor, failed = lapack.dpotrf(precision.T, lower=True, overwrite_a=True)
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
         if failed:
-            raise np.linalg.LinAlgError("a plate's posterior precision is not positive definite")
-        precision.T[:] = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-    return precisions
+            raise np.linalg.LinAlgError("a matrix is not positive definite")
+        matrix.T[:] = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    return matrices
 
 
 def _noise(residuals: Float[np.ndarray, "plates wells"]) -> Float[np.ndarray, " plates"]:

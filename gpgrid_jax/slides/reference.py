@@ -2,9 +2,9 @@
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy import linalg
 
 from gpgrid_jax.gp.variances import Score, fit_variances, gaussian_nats
+from gpgrid_jax.slides.plates import inverse_roots
 from gpgrid_jax.slides.problem import Grid, Trend
 from gpgrid_jax.slides.robust import median_of, spread
 
@@ -69,9 +69,8 @@ def _inverse(
     """The inverse of the references' covariance, and the covariance's log determinant."""
     covariance = np.tensordot(variances, kernels, 1) + levels
     covariance[np.diag_indices(len(levels))] += 1e-4
-    factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-    root = linalg.lapack.dtrtri(factor, lower=True)[0]
-    return root.T @ root, 2 * np.log(factor.diagonal()).sum()
+    root = inverse_roots(covariance[None])[0]
+    return root @ root.T, -2 * np.log(root.diagonal()).sum()
 
 
 def _fit(

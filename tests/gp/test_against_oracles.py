@@ -110,9 +110,9 @@ def test_scores_of_full_rank_approximations_match_the_dense_formulas(method):
     assert_allclose(score.information, pushes @ precision @ pushes.T / 2, atol=1e-6)
 
 
-@pytest.mark.parametrize("size", [1, 17, 2 * _PANEL_WIDTH + 3])
-def test_inverse_and_its_derivative_match_numpy(size):
-    root, nudge = RANDOM.normal(size=(2, 3, size, size))
+@pytest.mark.parametrize(("batch", "size"), [(3, 1), (3, 17), (32, 17), (3, 2 * _PANEL_WIDTH + 3)])
+def test_inverse_and_its_derivative_match_numpy(batch, size):
+    root, nudge = RANDOM.normal(size=(2, batch, size, size))
     matrix = root @ root.swapaxes(1, 2) + np.eye(size)
     value, change = jax.jit(lambda a, b: jax.jvp(inverse, (a,), (b,)))(matrix, nudge)
     expected = np.linalg.inv(matrix)

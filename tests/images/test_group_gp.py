@@ -17,7 +17,9 @@ from gpgrid_jax.images.group.passes import smooth_groups
 from gpgrid_jax.images.method import estimate
 
 FIRST = gg.Pass(4, 6, 3, 3, -1.0, 1.0, 0.8, 1.1, 0.3, 0.4)
-SMALL = gg.GroupGP((FIRST, gg.Pass(4, 6, 4, 3, -0.5, 0.1, 0.0, 0.7, 0.9, 0.2, "pilot")), gg.Finish(0.0, 0.0))
+SMALL = gg.GroupGP(
+    (FIRST, gg.Pass(4, 6, 4, 3, -0.5, 0.1, 0.0, 0.7, 0.9, 0.2, "pilot", match_step=2)), gg.Finish(0.0, 0.0)
+)
 smooth = jax.jit(smooth_groups, static_argnums=1)
 
 
@@ -28,6 +30,7 @@ def plain_pass(step, index, guide, pilot, target):
         round(n ** (2 / axes)) for n in (step.patch_size, step.stride, 2 * step.search_radius + 1)
     )
     taper = np.exp(-step.taper * np.square(np.linspace(-1, 1, p)[np.indices((p,) * axes)]).sum(0))
+    compared = np.indices((p,) * axes).sum(0) % step.match_step == 0
     total, weight = np.zeros((2, *guide.shape))
     for corner in itertools.product(
         *({0, n - p, *range(3 * index % stride, n - p, stride)} for n in guide.shape)
@@ -38,7 +41,7 @@ def plain_pass(step, index, guide, pilot, target):
         )
         windows = [tuple(slice(at, at + p) for at in first) for first in itertools.product(*near)]
         own = guide[tuple(slice(at, at + p) for at in corner)]
-        group = sorted(windows, key=lambda window, own=own: ((guide[window] - own) ** 2).sum())[:k]
+        group = sorted(windows, key=lambda window, own=own: ((guide[window] - own)[compared] ** 2).sum())[:k]
         features, outputs = (
             np.array([image[window].ravel() for window in group]) for image in (pilot, target)
         )
@@ -60,6 +63,19 @@ def test_pieces_match_a_plain_float64_version_with_no_seam(camera, random):
     pilot = plain_pass(FIRST, 0, noisy, noisy, noisy)
     expected = plain_pass(SMALL.passes[1], 1, pilot, pilot, pilot + FIRST.keep * (noisy - pilot))
     assert_allclose(gg.denoise(noisy, SMALL, 1.0).denoised, expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("contrast", [1, 30, 3000])
+def test_a_wide_batch_of_groups_is_as_exact_as_a_narrow_one(contrast, random):
+    step, clean = gg.Pass(4, 16, 4, 5, -1.0), random.normal(size=(32, 16, 3)) @ random.normal(size=(3, 16))
+    pilot, target = np.float32(contrast * clean + [[[[0.2]]], [[[1]]]] * random.normal(size=(2, 32, 16, 16)))
+    centred = np.float64(pilot) - pilot.mean(1, keepdims=True, dtype=float)
+    kernel = centred @ centred.mT / 16
+    noise = np.maximum(np.exp(-1), 16 * np.finfo(np.float32).eps * np.trace(kernel, 0, 1, 2))[:, None, None]
+    exact = np.exp(-1) * np.linalg.solve(kernel + noise * np.eye(16), target - target.mean(1, keepdims=True))
+    wide, narrow = (smooth(step, (4, 4), pilot[:n], target[:n]).residual - exact[:n] for n in (32, 8))
+    assert np.std(wide) < max(3 * np.std(narrow), 1e-5)
+    assert np.std(wide) < 0.02
 
 
 def test_a_group_is_scikit_learns_linear_plus_constant_gp(random):

@@ -26,8 +26,9 @@ def plain_network(weights, draft):
 
     def layer(name, x, side=1):
         kernel = weights[name].astype(float).reshape(side, side, len(x), -1).transpose(3, 2, 0, 1)
+        padded = np.pad(x, [(0, 0), *[(side // 2,) * 2] * 2])
         return (
-            np.array([signal.correlate(x, k, "valid")[0] for k in kernel])
+            np.array([signal.correlate(padded, k, "valid")[0] for k in kernel])
             + weights[f"{name}_bias"][:, None, None]
         )
 
@@ -39,30 +40,30 @@ def plain_network(weights, draft):
             np.kron(part, cell) for part, cell in zip(np.split(x, 4), np.eye(4).reshape(4, 2, 2), strict=True)
         )
 
-    def add(x, earlier):
-        cut = (earlier.shape[1] - x.shape[1]) // 2
-        return x + earlier[:, cut:-cut, cut:-cut]
-
     def block(name, x):
         hidden = layer(f"{name}1", x, 3)
-        return add(layer(f"{name}2", hidden * special.expit(hidden), 3), x)
+        return layer(f"{name}2", hidden * special.expit(hidden), 3) + x
 
     details = [(draft.estimate, 13), (draft.estimate, 3), (draft.guide, 13)]
-    inputs = [2 * np.arcsinh((plane - ndimage.uniform_filter(plane, side)) / 2) for plane, side in details]
-    inputs += [draft.residual.clip(-6, 6), (4 * draft.last_change).clip(-6, 6), 4 * draft.leverage]
-    fine = layer("first", fold(np.array(inputs)[:, 6:-6, 6:-6]), 3)
+    means = (ndimage.uniform_filter(plane, side, mode="mirror") for plane, side in details)
+    inputs = [2 * np.arcsinh((plane - mean) / 2) for (plane, _), mean in zip(details, means, strict=True)]
+    changes = [2**number * change for number, change in enumerate(draft.changes)]
+    inputs += [*np.clip([draft.residual, *changes], -6, 6), 4 * draft.leverage]
+    fine = layer("first", fold(np.array(inputs)), 3)
     middle = block("descent", layer("down1", fold(fine)))
-    middle = block("ascent", add(unfold(layer("up2", block("bottom", layer("down2", fold(middle))))), middle))
-    fine = block("top", add(unfold(layer("up1", middle)), fine))
-    offset, share, log_variance = unfold(layer("last", fine, 3))[:, 2:-2, 2:-2]
-    return 4 * np.tanh((offset + share * draft.residual[HALO:-HALO, HALO:-HALO]) / 4), log_variance.clip(
-        -12, 3
-    )
+    middle = block("ascent", unfold(layer("up2", block("bottom", layer("down2", fold(middle))))) + middle)
+    fine = block("top", unfold(layer("up1", middle)) + fine)
+    offset, share, log_variance = unfold(layer("last", fine, 3))
+    return 4 * np.tanh((offset + share * draft.residual) / 4), log_variance.clip(-12, 3)
 
 
-def test_the_network_matches_a_plain_float64_version(random):
-    network, draft = random_network(random), Draft(*random.normal(size=(5, 2 * HALO + 8, 2 * HALO + 16)))
-    found = jax.jit(gg.Network.__call__)(network, Draft(*(np.float32(plane[None]) for plane in draft)))
+@pytest.mark.parametrize("halo", [0, HALO])
+def test_the_network_matches_a_plain_float64_version_whole_and_in_a_window(halo, random):
+    network, planes = random_network(random), random.normal(size=(7, 16, 24))
+    draft = Draft(*planes[:2], tuple(planes[2:5]), *planes[5:])
+    window = jax.tree.map(lambda plane: np.float32(np.pad(plane, halo, "reflect")[None]), draft)
+    inside = np.pad(np.ones((16, 24), bool), halo) if halo else None
+    found = jax.jit(gg.Network.__call__)(network, window, inside)
     assert_allclose(np.array(found)[:, 0], plain_network(network.weights, draft), atol=1e-3)
 
 
@@ -97,11 +98,14 @@ def test_a_signal_thousands_of_times_the_noise_loses_nothing(camera, random):
     assert learned < 1.005 * group
 
 
-def test_a_cameras_noise_is_left_to_group(random):
+def test_a_cameras_noise_is_left_to_the_methods_own_passes(random):
     noise = gg.NoiseModel((gg.ChannelNoise(1.0, clumping=2.0),) * 3, opponent=True)
-    image = random.normal(size=(24, 24, 3))
-    learned, group = (gg.denoise(image, m, channel_axis=-1, noise=noise) for m in (LEARNED, "group"))
-    assert_allclose(learned.denoised, group.denoised, atol=0.01)
+    image, methods = (
+        random.normal(size=(24, 24, 3)),
+        (replace(LEARNED, passes=ONE_PASS), gg.GroupGP(ONE_PASS)),
+    )
+    learned, passes = (gg.denoise(image, m, channel_axis=-1, noise=noise) for m in methods)
+    assert_allclose(learned.denoised, passes.denoised, atol=0.01)
 
 
 def test_weights_come_back_and_bad_files_are_named(tmp_path, random):
@@ -110,7 +114,7 @@ def test_weights_come_back_and_bad_files_are_named(tmp_path, random):
     jax.tree.map(lambda a, b: assert_allclose(a, b, atol=2e-3), gg.load_network(path), network)
     arrays = dict(np.load(path))
     for cause, changed in {
-        "format 2": arrays | {"format_version": 2},
+        "format 3; upgrade": arrays | {"format_version": 3},
         "do not fit": arrays | {"top1": arrays["top1"][1:]},
         "NaN": arrays | {"top1": np.nan * arrays["top1"]},
         "is damaged": arrays | {"top1": np.array([{}])},

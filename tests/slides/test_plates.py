@@ -12,7 +12,7 @@ from experiments._plates import ARTEFACTS, LAYOUTS, artefact, layout, wells
 from gpgrid_jax.cli.main import app
 from gpgrid_jax.io.slides.read import read_slide_file
 from gpgrid_jax.io.slides.scales import choose_scales
-from gpgrid_jax.slides.plates import _basis, _covariance_roots
+from gpgrid_jax.slides.plates import _basis, inverse_roots
 
 SHAPE = (16, 24)
 ROWS, COLUMNS = np.indices(SHAPE)
@@ -70,7 +70,7 @@ def test_plates_are_solved_together_as_they_are_alone(random):
 def test_the_separable_sums_give_the_dense_covariance(random, shape):
     basis = _basis(shape, gg.Multiscale().scales)
     weights, ridge = random.uniform(0, 2, (2, len(basis.terms))), np.eye(basis.terms.shape[1])
-    root = _covariance_roots(basis.gram(weights) + ridge)
+    root = inverse_roots(basis.gram(weights) + ridge)
     dense = np.linalg.inv((basis.terms.T * weights[:, None]) @ basis.terms + ridge)
     np.testing.assert_allclose(root @ root.mT, dense, atol=1e-10)
 

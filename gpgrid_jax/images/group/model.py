@@ -33,8 +33,9 @@ _PASSES = (
 _VOLUME_PASSES = (
     Pass(patch_size=11, group_size=16, stride=11, search_radius=3, depth=5, search_depth=3,
          log_noise=-1.16, log_shrink=1.29, keep=1.12, sharpness=1.89, taper=0.14, brightness=0.58),
-    Pass(patch_size=8, group_size=32, stride=8, search_radius=3, search_depth=3, match_on="pilot", match_step=2,
-         log_noise=-0.79, log_shrink=0.01, keep=0.06, sharpness=0.89, taper=-0.17, brightness=0.15),
+    Pass(patch_size=8, group_size=32, stride=8, search_radius=3, search_depth=3, match_on="pilot",
+         log_noise=-0.79, log_shrink=0.01, keep=0.06, sharpness=0.89, taper=-0.17, brightness=0.15,
+         match_step=2),
     Pass(patch_size=8, group_size=24, stride=8, search_radius=2, search_depth=2, match_step=2,
          log_noise=-1.29, log_shrink=0.23, keep=-0.09, sharpness=1.71, taper=0.97, brightness=-0.18),
     Pass(patch_size=8, group_size=24, stride=8, search_radius=2, search_depth=2, match_step=2,
@@ -110,6 +111,14 @@ class GroupGP(Method):
         before = self.pilot.stages if isinstance(self.pilot, Method) else 0
         return before + len(self.passes) + (self.network is not None) + 1
 
+    def for_camera(self) -> "GroupGP":
+        """Without a network, which would take the clumps for detail."""
+        return self._without_network()
+
+    def _without_network(self) -> "GroupGP":
+        """A network's `finish` is made for its variance, so that goes too."""
+        return self if self.network is None else replace(self, network=None, finish=Finish())
+
     def at_depth(self, depth: int, moving: bool) -> "GroupGP":
         """With patches this deep. Flat ones look further within their planes, and a film's further in all."""
 
@@ -156,8 +165,10 @@ class GroupGP(Method):
         extent, passes = image.shape[1:], self.schedule(image.shape[1:])
         if not all(step.fits(extent) for step in passes):
             return PATCH_FAST.run(image, missing, tiler, uncertainty)._replace(diagnostics=None)
+        if self.network is not None and len(extent) != 2:
+            return self._without_network().run(image, missing, tiler, uncertainty)
         rotation, own_matches = principal_channels(image, self.channels)
-        unmeasured, network = missing.all(0, keepdims=True), self.network if len(extent) == 2 else None
+        unmeasured, network = missing.all(0, keepdims=True), self.network
         first = None if self.pilot is None else _first_pilot(self.pilot, image, missing, tiler)
         remembered = 0 if network is None else len(CHANGE_SCALES)
         passed = run_passes(passes, image, first, unmeasured, rotation, own_matches, tiler, remembered)
@@ -170,8 +181,6 @@ class GroupGP(Method):
             estimate, doubtfulness = corrected(
                 network, passed, image, unmeasured, rotation, own_matches, tiler
             )
-        elif self.network is not None and not extent[2:]:
-            finish = Finish()  # a signal has no network's variance, which `finish` is made for
         layers = image, unmeasured, estimate, passed.leverage, doubtfulness if uncertainty else None
         return Estimate(*tiler.map(finish_tile, (finish, rotation), layers, finish_halo(len(extent))))
 

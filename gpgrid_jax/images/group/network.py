@@ -33,7 +33,11 @@ _MOST_CORRECTION = 4.0
 
 
 class Draft(NamedTuple):
-    """What the GP's passes leave. `guide` is the estimate whose matches a weak channel took, or zero."""
+    """What the GP's passes leave.
+
+    `changes` are the estimate less each earlier pass's. `guide` is the estimate whose matches a weak channel
+    took, or zero.
+    """
 
     estimate: Any
     residual: Any
