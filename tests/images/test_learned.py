@@ -24,11 +24,11 @@ def random_network(random):
 def plain_network(weights, draft):
     """As the manual states it, in float64 on SciPy, channels first."""
 
-    def layer(name, x, side=1):
+    def layer(name, x, side=1, stride=1):
         kernel = weights[name].astype(float).reshape(side, side, len(x), -1).transpose(3, 2, 0, 1)
-        padded = np.pad(x, [(0, 0), *[(side // 2,) * 2] * 2])
+        padded = np.pad(x, [(0, 0), *[((side - stride) // 2,) * 2] * 2])
         return (
-            np.array([signal.correlate(padded, k, "valid")[0] for k in kernel])
+            np.array([signal.correlate(padded, k, "valid")[0, ::stride, ::stride] for k in kernel])
             + weights[f"{name}_bias"][:, None, None]
         )
 
@@ -49,7 +49,7 @@ def plain_network(weights, draft):
     inputs = [2 * np.arcsinh((plane - mean) / 2) for (plane, _), mean in zip(details, means, strict=True)]
     changes = [2**number * change for number, change in enumerate(draft.changes)]
     inputs += [*np.clip([draft.residual, *changes], -6, 6), 4 * draft.leverage]
-    fine = layer("first", fold(np.array(inputs)), 3)
+    fine = layer("first", np.array(inputs), 6, 2)
     middle = block("descent", layer("down1", fold(fine)))
     middle = block("ascent", unfold(layer("up2", block("bottom", layer("down2", fold(middle))))) + middle)
     fine = block("top", unfold(layer("up1", middle)) + fine)

@@ -1,5 +1,6 @@
 """The learned stage: from what the passes leave, through the network, to an estimate and its variance."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -15,8 +16,8 @@ from gpgrid_jax.images.group.network import HALO, Draft, Network
 from gpgrid_jax.images.group.passes import Passed
 from gpgrid_jax.images.method import Image, sampled
 
-# The halo is wide, so tiles are too, unless the image is small.
-_SIDES = 64, 128, 256
+# Tiles have the side that wastes least on padding and on the halo, of which the average layer sees half.
+_SIDES = 64, 128, 256, 384, 512
 
 
 def corrected(
@@ -30,7 +31,7 @@ def corrected(
 ) -> tuple[Image, Image]:
     """The estimate and its variance, in the rotated channels."""
     settings = network, rotation, own_matches, _signs(passed.estimate)
-    side = next((side for side in _SIDES if side >= max(image.shape[1:])), _SIDES[-1])
+    side = min(_SIDES, key=lambda side: math.prod(-(-n // side) * (side + HALO) for n in image.shape[1:]))
     return tiler.map(_correction_tile, settings, (image, unmeasured, passed), HALO, side)
 
 

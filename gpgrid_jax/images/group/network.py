@@ -93,19 +93,21 @@ class Network(Settings):
             linear = features.reshape(-1, features.shape[-1]) @ self.weights[name]
             return linear.reshape(*features.shape[:-1], -1) + self.weights[f"{name}_bias"]
 
-        def convolved(name: str, features: Features, step: int | None = None) -> Features:
+        def convolved(name: str, features: Features, step: int | None, stride: int = 1) -> Features:
             if inside is not None and step:
                 features *= _middle(inside[:, ::step, ::step], features)
-            kernel = self.weights[name].reshape(3, 3, features.shape[-1], -1)
+            kernel = self.weights[name].reshape(3 * stride, 3 * stride, features.shape[-1], -1)
             padding, layout = "SAME" if inside is None else "VALID", ("NHWC", "HWIO", "NHWC")
-            linear = lax.conv_general_dilated(features, kernel, (1, 1), padding, dimension_numbers=layout)
+            linear = lax.conv_general_dilated(
+                features, kernel, (stride,) * 2, padding, dimension_numbers=layout
+            )
             return linear + self.weights[f"{name}_bias"]
 
         def block(name: str, features: Features, step: int) -> Features:
             hidden = jax.nn.silu(convolved(f"{name}1", features, step))
             return _add(convolved(f"{name}2", hidden, step), features)
 
-        fine = convolved("first", _fold(inputs))
+        fine = convolved("first", inputs, None, 2)
         middle = block("descent", mixed("down1", _fold(fine)), 4)
         coarse = block("bottom", mixed("down2", _fold(middle)), 8)
         middle = block("ascent", _add(_unfold(mixed("up2", coarse)), middle), 4)
@@ -116,7 +118,7 @@ class Network(Settings):
 def layer_shapes(widths: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
     """The shape of every array of a network of these widths."""
     fine, middle, coarse = widths
-    shapes = {"first": (9 * 4 * _INPUTS, fine), "last": (9 * fine, 4 * _OUTPUTS)}
+    shapes = {"first": (6 * 6 * _INPUTS, fine), "last": (9 * fine, 4 * _OUTPUTS)}
     for level, (finer, coarser) in enumerate(itertools.pairwise(widths), 1):
         shapes |= {f"down{level}": (4 * finer, coarser), f"up{level}": (coarser, 4 * finer)}
     for name, width in {"descent": middle, "bottom": coarse, "ascent": middle, "top": fine}.items():
