@@ -17,7 +17,8 @@ from gpgrid_jax.images.group.passes import Passed
 from gpgrid_jax.images.method import Image, sampled
 
 # Tiles have the side that wastes least on padding and on the halo, of which the average layer sees half.
-_SIDES = 64, 128, 256, 384, 512
+# Larger ones would leave cores idle.
+_SIDES = 64, 128, 256
 
 
 def corrected(
