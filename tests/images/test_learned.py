@@ -73,14 +73,14 @@ def test_tiles_leave_no_seam(camera, random):
     noisy = np.tile(camera[:21], 2)[:, :301] / 25 + random.normal(size=(21, 301))
     tiled, whole = gg.denoise(noisy, method, 1.0, uncertainty=True), gg.apply(method, noisy, 1.0)
     assert_allclose(tiled.denoised, whole.mean, atol=5e-3)
-    assert_allclose(tiled.spatial_std**2, whole.variance, rtol=0.02)
+    assert_allclose(tiled.spatial_std**2, whole.variance, rtol=5e-3)
 
 
 def test_it_beats_group_with_calibrated_error_bars(camera, random, psnr):
     clean = camera[:120, :120]
     noisy = clean + 25 * random.normal(size=clean.shape)
     learned, group = (gg.denoise(noisy, method, 25, uncertainty=True) for method in (LEARNED, "group"))
-    assert psnr(learned.denoised, clean) > psnr(group.denoised, clean) + 0.1
+    assert psnr(learned.denoised, clean) > psnr(group.denoised, clean) + 0.2
     assert 0.93 < np.mean(np.abs(learned.denoised - clean) < 1.96 * learned.spatial_std) < 0.97
 
 

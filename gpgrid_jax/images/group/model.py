@@ -168,18 +168,18 @@ class GroupGP(Method):
         if self.network is not None and len(extent) != 2:
             return self._without_network().run(image, missing, tiler, uncertainty)
         rotation, own_matches = principal_channels(image, self.channels)
-        unmeasured, network = missing.all(0, keepdims=True), self.network
+        unmeasured = missing.all(0, keepdims=True)
         first = None if self.pilot is None else _first_pilot(self.pilot, image, missing, tiler)
-        remembered = 0 if network is None else len(CHANGE_SCALES)
+        remembered = 0 if self.network is None else len(CHANGE_SCALES)
         passed = run_passes(passes, image, first, unmeasured, rotation, own_matches, tiler, remembered)
         estimate, doubtfulness = passed.estimate, passed.leverage
         require_finite(
             estimate, "the group GP gave NaN: its pilot, design and kernel must give finite numbers"
         )
         finish = self.volume_finish if extent[2:] else self.finish
-        if network is not None:
+        if self.network is not None:
             estimate, doubtfulness = corrected(
-                network, passed, image, unmeasured, rotation, own_matches, tiler
+                self.network, passed, image, unmeasured, rotation, own_matches, tiler
             )
         layers = image, unmeasured, estimate, passed.leverage, doubtfulness if uncertainty else None
         return Estimate(*tiler.map(finish_tile, (finish, rotation), layers, finish_halo(len(extent))))

@@ -59,7 +59,9 @@ class Training:
     @classmethod
     def for_device(cls, passes: tuple[Pass, ...], steps: int, from_scratch: bool, seed: int) -> "Training":
         side, batch = (96, 4) if on_cpu() else (128, 24)
-        return cls(passes, steps, from_scratch, seed, side, batch, min(max(steps // 8 * 2, 2), 50))
+        # Long rounds spread an example's reuses apart. Even, because examples come in pairs.
+        steps_a_round = min(max(steps // 8 * 2, 2), 50)
+        return cls(passes, steps, from_scratch, seed, side, batch, steps_a_round)
 
     @property
     def rounds(self) -> int:
