@@ -8,9 +8,7 @@ from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
-
-Preset = TypeVar("Preset")
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 _KINDS: dict[Any, tuple[Any, str]] = {
     bool: (bool, "true or false"),
@@ -57,7 +55,7 @@ def reading_arrays(path: object, writer: str) -> Iterator[None]:
             raise InputError(f"is damaged, or was not written by {writer}") from error
 
 
-def settings_for(method: Any, presets: Mapping[str, Preset], kind: Any) -> Preset:
+def settings_for[Preset](method: Any, presets: Mapping[str, Preset], kind: Any) -> Preset:
     """The preset of this name, or `method` itself if it is already settings of this kind."""
     if isinstance(method, kind) and not isinstance(method, type):
         return method

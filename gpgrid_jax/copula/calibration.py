@@ -38,7 +38,7 @@ class Calibration(NamedTuple):
         cls, estimate: Callable[[Matrix, np.ndarray], Model], x: Matrix, index: Int[np.ndarray, " samples"]
     ) -> "Calibration":
         counts = np.bincount(index)
-        folds = min(_FOLDS, counts.min())
+        folds = min(_FOLDS, int(counts.min()))
         fold = index.argsort(kind="stable").argsort() % folds
         held_out = np.empty((len(x), len(counts)))
 

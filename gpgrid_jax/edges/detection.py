@@ -1,7 +1,5 @@
 """Find the edges at each scale, and keep only what is measured there."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from dataclasses import dataclass

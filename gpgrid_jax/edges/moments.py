@@ -5,8 +5,6 @@ sum_k m_k He_{k+2}(x / s) / (k! s^k), with He the Hermite polynomials. So each e
 the moments, and the larger the scale, the less the high moments matter.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from jaxtyping import Float
 from numpy.polynomial.hermite_e import hermevander

@@ -77,7 +77,7 @@ def _normal_equations(edges: Edges) -> tuple[Callable[[Grid], Grid], Grid, Grid]
     shape, scales = edges.grid, len(edges.levels)
     dtype = np.float32 if min(shape) > 1 < len(shape) and scales <= _SINGLE_PRECISION_SCALES else np.float64
     roughness: Grid = scale_space.roughness(shape).astype(dtype)
-    right = np.zeros(shape, dtype)
+    right: Grid = np.zeros(shape, dtype)
     prior = (_SMOOTHNESS_FOR_SIGNS if edges.kind == "signs" else _SMOOTHNESS) * roughness
     prior.flat[0] = 1  # nothing else holds the mean
     if edges.coarse is not None:
@@ -85,7 +85,7 @@ def _normal_equations(edges: Edges) -> tuple[Callable[[Grid], Grid], Grid, Grid]
         prior[band], right[band] = 1, edges.coarse
     diagonal, terms = prior.copy(), []
     for j, level in enumerate(edges.levels):
-        gain = gains(edges.kind, shape, j).astype(dtype)
+        gain: Grid = gains(edges.kind, shape, j).astype(dtype)
         rows, pull, stiffness = (
             _observe_crossings(level, shape, 4.0**j)
             if isinstance(level, Crossings)

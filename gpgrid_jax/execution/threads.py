@@ -32,7 +32,7 @@ def parallel_map(
     """
     threads = min(cores(), _MOST_BYTES_AT_ONCE // (size * bytes_each)) if size >= _FEWEST_VALUES else 1
     if threads < 2:
-        yield from map(function, *items)
+        yield from map(function, *items, strict=True)
         return
     waiting: deque[Future[Any]] = deque()
     with _single_threaded_blas(), ThreadPoolExecutor(threads) as pool:

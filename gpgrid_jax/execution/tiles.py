@@ -84,7 +84,7 @@ class Tiling:
         self.window = np.subtract(counts, 1) * patches.stride + patches.shape + np.multiply(2, patches.halo)
         self.batching = -(-math.prod(counts) // batch), min(batch, math.prod(counts)), len(extent)
         self.lattice = [len(starts) for starts in patches.starts]
-        runs = map(_runs, self.lattice, counts)
+        runs = map(_runs, self.lattice, counts, strict=True)
         self.shares = list(itertools.product(*runs))
 
     def tile(self, number: int) -> Tile:
@@ -97,7 +97,7 @@ class Tiling:
             corners[..., axis] = starts.reshape(-1, *[1] * (len(own) - 1 - axis))
         corners = corners.reshape(-1, len(own))
         origin = corners[0] - self.patches.halo
-        sources = tuple(map(reflected, origin, self.window, self.extent))
+        sources = tuple(map(reflected, origin, self.window, self.extent, strict=True))
         padded = np.int32(corners - origin).take(np.arange(math.prod(self.batching[:2])), 0, mode="wrap")
         extent, count = np.array(self.extent, np.int32), np.int32(len(corners))
         return Tile(
@@ -108,7 +108,10 @@ class Tiling:
         """Where a result, which is centred in its window, meets the image: as an index into each."""
         first = tile.origin + (self.window - result.shape[1:]) // 2
         low, high = np.maximum(first, 0), np.minimum(first + result.shape[1:], self.extent)
-        return (..., *map(slice, low, high)), (..., *map(slice, low - first, high - first))
+        return (..., *map(slice, low, high, strict=True)), (
+            ...,
+            *map(slice, low - first, high - first, strict=True),
+        )
 
     def on_lattice(self, *records: Shaped[Any, "_ ..."]) -> Shaped[Any, "..."]:
         """Each tile's records of its patches, as one array whose first axes are the lattice's."""

@@ -1,7 +1,5 @@
 """Cheaper stand-ins for the evidence, to fit with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

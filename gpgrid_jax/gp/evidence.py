@@ -1,7 +1,5 @@
 """The negative log evidence, its closed-form gradient (Liu 2007, eqs. 3.24 and 3.25) and its curvature."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 

@@ -1,7 +1,5 @@
 """Choose hyperparameters by evidence, with any optax optimiser."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

@@ -59,14 +59,14 @@ class Kernel(PyTree, ABC):
         """The prior variance at each input."""
         return jax.vmap(lambda point: self(point[None])[0, 0])(x)
 
-    def on(self, dimensions: Iterable[int]) -> "Kernel":
+    def on(self, dimensions: Iterable[int]) -> Kernel:
         """The kernel on only these dimensions of the inputs."""
         return Subset(self, tuple(dimensions))
 
-    def __add__(self, other: "Kernel | ArrayLike") -> "Kernel":
+    def __add__(self, other: Kernel | ArrayLike) -> Kernel:
         return Sum(self, _as_kernel(other))
 
-    def __mul__(self, other: "Kernel | ArrayLike") -> "Kernel":
+    def __mul__(self, other: Kernel | ArrayLike) -> Kernel:
         return Product(self, _as_kernel(other))
 
     __radd__, __rmul__, __array_ufunc__ = __add__, __mul__, None

@@ -1,7 +1,5 @@
 """A GP regression model, its data, and the factorised covariance that evidence and prediction share."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp

@@ -1,7 +1,5 @@
 """The posterior of the noise-free function."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import jax.numpy as jnp

@@ -1,7 +1,5 @@
 """Draws of the noise-free function (Liu 2007, section 3.1.2)."""
 
-from __future__ import annotations
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray

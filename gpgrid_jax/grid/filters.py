@@ -70,7 +70,7 @@ def leave_one_out_mean(
     others = xp.zeros_like(own)
     # The centre's weight is left out axis by axis: subtracting it afterwards would cancel badly.
     for axis, (bandwidth, reach) in enumerate(zip(bandwidths, halo, strict=True)):
-        lag, margin = np.arange(-reach, reach + 1), reach * (np.arange(axes) == axis)
+        lag, margin = np.arange(-reach, reach + 1), [reach * (n == axis) for n in range(axes)]
         taps = xp.exp(-xp.square(lag / bandwidth) / 2) * (lag != 0)
         spread = correlate(others + own, [taps if cut else None for cut in margin])
         others, own = spread + trim(others, margin, axes), trim(own, margin, axes)
@@ -82,7 +82,7 @@ def neighbours(values: Values, radius: int) -> list[Values]:
     """Shifted copies, one for each neighbour within `radius` along every axis, without the point itself."""
     shape = np.subtract(values.shape, 2 * radius)
     offsets = [offset for offset in np.ndindex((2 * radius + 1,) * values.ndim) if set(offset) != {radius}]
-    return [values[tuple(map(slice, offset, shape + offset))] for offset in offsets]
+    return [values[tuple(map(slice, offset, shape + offset, strict=True))] for offset in offsets]
 
 
 def neighbour_median(values: Values, radius: int) -> Values:
@@ -91,6 +91,6 @@ def neighbour_median(values: Values, radius: int) -> Values:
     stack = xp.stack(around)
     # Counting who lies below whom vectorises, and XLA's sort does not. NaN never compares true.
     rank = reduce(add, ((other <= stack).astype(np.float32) for other in around))
-    half = rank.max(0) / 2
+    half = xp.maximum(rank.max(0), 1) / 2  # so that NaN, of rank 0, is never chosen
     lower, upper = (xp.where(past, stack, np.inf).min(0) for past in (rank >= half, rank > half))
     return (lower + upper) / 2

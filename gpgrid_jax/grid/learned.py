@@ -80,7 +80,7 @@ def linear_design(radius: int = 2, features: int = 8, axes: int = 2, seed: int =
     require(1 <= features <= side**axes, f"features must be from 1 to {side**axes} at radius {radius}")
     places = np.indices((side,) * axes).reshape(axes, -1).T
     waves = places[np.argsort(np.square(places).sum(1), kind="stable")[:features]]
-    cosines = np.cos(np.pi * waves[:, None] * (places + 0.5) / side).prod(-1)
+    cosines: Any = np.cos(np.pi * waves[:, None] * (places + 0.5) / side).prod(-1)
     fading = np.exp(-np.square(places - radius).sum(1) / (2 * 1.5**2))
     weights = ring((cosines * fading).reshape(features, *(side,) * axes)).T
     weights = weights / np.linalg.norm(weights, axis=0) + np.random.default_rng(seed).normal(

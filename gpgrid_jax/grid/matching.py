@@ -1,6 +1,7 @@
 """Block matching: find the patches that are most like each reference patch."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -53,7 +54,7 @@ def nearest_patches(
             distance, windows = fusion_barrier((distance, windows))
 
     first, last = limits[0] - starts, jnp.minimum(limits[1] - starts, 2 * reach)
-    allowed = True
+    allowed: Any = True
     for axis, offset in enumerate(offsets):
         allowed &= (offset >= first[:, axis, None]) & (offset <= last[:, axis, None])
     score = (np.arange(2 * own + 1) == own) - (distance + jnp.where(allowed, 0.0, jnp.inf))

@@ -91,7 +91,7 @@ class Adaptive:
         self, film: Estimate, values: Channels, gaps: Gaps, whole: list[Reduction]
     ) -> Estimate:
         stds = (part.std(mean).mean(0) for part, mean in zip(whole, film.mean, strict=True))
-        share = np.min(list(map(stillness, film.mean, stds)), axis=0)
+        share = np.min(list(map(stillness, film.mean, stds, strict=True)), axis=0)
         if gaps is not None:
             share *= ~gaps.any((0, 1))
         if share.max() < 0.01:

@@ -1,7 +1,5 @@
 """`denoise`: any array, any method, any noise."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

@@ -62,12 +62,15 @@ def _steps(film: Film) -> Iterator[list[int]]:
     )
     for before, now in itertools.pairwise(fft.rfft2(each, padded) for each in gradients):
         likeness = fft.irfft2((before * now.conj()).sum(0), padded)[np.ix_(*lags)]
-        yield list(map(np.take, lags, np.unravel_index(likeness.argmax(), likeness.shape)))
+        yield list(map(np.take, lags, np.unravel_index(likeness.argmax(), likeness.shape), strict=True))
 
 
 def _change_when_shifted(pair: Film) -> float:
     step = np.array(next(_steps(pair)))
-    shared = ((*map(slice, np.maximum(s, 0), pair.shape[1:] + np.minimum(s, 0)),) for s in (step, -step))
+    shared = (
+        (*map(slice, np.maximum(s, 0), pair.shape[1:] + np.minimum(s, 0), strict=True),)
+        for s in (step, -step)
+    )
     return plane_change(np.stack([frame[part] for frame, part in zip(pair, shared, strict=True)]))
 
 

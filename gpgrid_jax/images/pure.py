@@ -1,7 +1,5 @@
 """`apply`: every image method as a pure function of JAX arrays."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,8 +11,6 @@ import numpy as np
 from gpgrid_jax.errors import concerning
 from gpgrid_jax.io.atomic import atomic_write
 from gpgrid_jax.io.images import decoding
-
-State = TypeVar("State")
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Checkpoint:
         with atomic_write(self.path, overwrite=True) as draft, draft.open("wb") as file:
             np.savez(file, *jax.tree.leaves(state))
 
-    def load(self, start: State) -> State:
+    def load[State](self, start: State) -> State:
         """The saved state, which has the structure of `start`; or that, if there is none."""
         if not self.path.exists():
             return start

@@ -78,7 +78,7 @@ def _from_sheet(sheet: Sheet, samples: Sequence[str]) -> Expression:
         f"{path}: RES files are not read; convert it to GCT",
     )
     if len(gct):
-        return _from_gct(sheet, gct[0], samples)
+        return _from_gct(sheet, int(gct[0]), samples)
     if np.strings.startswith(marks, "!series_").any():
         return _from_table(_series_table(sheet, marks), samples)
     first = sheet.first_row()

@@ -53,7 +53,7 @@ class Naming:
 
     def __call__(self, names: Iterable[str]) -> list[str]:
         names = list(names)
-        return list(map(self.aliases.get, gene_keys(names), names)) if self.aliases else names
+        return list(map(self.aliases.get, gene_keys(names), names, strict=True)) if self.aliases else names
 
 
 def read_networks(
@@ -225,7 +225,7 @@ def _download(path: Path, min_score: float) -> Table | None:
                 require(rows <= MAX_LINKS, f"{path}: has more than the limit of {MAX_LINKS:,} links")
     except InputError:
         raise
-    except (OSError, EOFError, zlib.error, ValueError, TypeError):
+    except OSError, EOFError, zlib.error, ValueError, TypeError:
         return None  # the general reader copes, or names the cause
     links = pd.concat(parts)
     require(rows, f"{path}: has no links" + f" that score {min_score:g}" * (_SCORE in links))

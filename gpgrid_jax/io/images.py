@@ -192,7 +192,7 @@ def decoding(name: str) -> Iterator[None]:
         for record in log.buffer:
             if record.levelno >= logging.ERROR and "TiffTag" not in record.getMessage():
                 raise EOFError(re.sub("<.*?>", "", record.getMessage()))
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         reason = " ".join(str(error).split()) or type(error).__name__

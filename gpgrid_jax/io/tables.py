@@ -164,7 +164,7 @@ def read_bytes(path: Path) -> bytes:
             # In pieces, since asking for the limit at once would reserve that much memory.
             pieces = iter(partial((gzip.GzipFile(fileobj=file) if zipped else file).read, _PIECE), b"")
             content = b"".join(itertools.islice(pieces, 1 + MAX_BYTES // _PIECE))
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except EOFError, zlib.error, gzip.BadGzipFile:
         raise InputError(f"{path}: the gzip data is damaged or cut short") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None

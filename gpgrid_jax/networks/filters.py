@@ -1,7 +1,5 @@
 """Functions of the graph Laplacian, applied as Chebyshev polynomials (Hammond and others 2011)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 

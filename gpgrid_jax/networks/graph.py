@@ -110,7 +110,7 @@ def _ends_and_weights(edges: Any) -> tuple[np.ndarray, np.ndarray]:
         return np.empty((0, 2), object), np.empty(0)
     try:
         table = pd.DataFrame(edges)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"edges must be pairs of genes, not a {type(edges).__name__}") from None
     # A matrix of links, or pairs laid on their side, would pass for a network of a few genes.
     sideways = isinstance(table.columns, pd.RangeIndex) and table.shape[1] >= max(4, len(table))

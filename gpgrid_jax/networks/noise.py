@@ -1,7 +1,7 @@
 """Variances of genes measured a few times: steadied by all the others; the noise level from replicates."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ _MOST_PRIOR_FREEDOM = 1e6
 _MANY_GROUPS = 6
 _GENES_PER_BIN, _MOST_BINS = 50, 20
 
-Replicates: TypeAlias = Mapping[Any, Any] | pd.Series | Sequence[Any] | np.ndarray
+type Replicates = Mapping[Any, Any] | pd.Series | Sequence[Any] | np.ndarray
 
 
 def moderated(variance: PerGene, freedom: np.ndarray) -> PerGene:

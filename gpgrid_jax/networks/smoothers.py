@@ -201,7 +201,7 @@ class SupportVector(FixedSmoother):
 
     def learn(self, graph: Graph, links: sparse.csr_array, training: Callable[[], Values]) -> Apply:
         labels = clusters.group_by_expression(training(), self.clusters or math.ceil(links.shape[0] / 64))
-        _require_dense(np.bincount(labels).max(), "a cluster", "ask for more clusters")
+        _require_dense(int(np.bincount(labels).max()), "a cluster", "ask for more clusters")
         groups = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
         # The kernel's diagonal is at least exp(-beta), and the regression needs three digits of it.
         heat = heat_filter(links, self.beta, tolerance=max(1e-3 * math.exp(-self.beta), 1e-6))

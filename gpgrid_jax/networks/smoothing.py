@@ -1,7 +1,5 @@
 """`smooth`: the methods by name, on labelled tables."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Any method as a scikit-learn transformer."""
 
-from __future__ import annotations
-
 from dataclasses import fields, replace
 from typing import Any, Self
 

@@ -111,7 +111,7 @@ def entries_of(
                 maps=maps,
                 lost=count,
                 partners=int(np.sum(groups == groups[i])) - 1,
-                agreement=tuple(agreement[i]),
+                agreement=(agreement[i, 0], agreement[i, 1]),
                 copies=(copy_spread(before[i], probes), copy_spread(after[i], probes)),
                 z_prime=_z_primes(measured, known.kinds[i], known.logged),
                 concerns=concerns,

@@ -1,7 +1,5 @@
 """`detrend`: check the input, run a method, and centre its trend."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -140,7 +138,7 @@ def _from_references(
     require(lost[0].size <= _MOST_REFERENCES, f"reference is for plates of up to {_MOST_REFERENCES:,} wells")
     kinds = np.broadcast_to(kinds.astype(int), lost.shape)
     fitted = spots_to_fit(plates, left_out | (kinds <= 0), _FEWEST_REFERENCES, "reference wells")
-    trends = list(map(reference_trend, fitted, kinds))
+    trends = list(map(reference_trend, fitted, kinds, strict=True))
     means = np.array([trend.mean for trend in trends])
     finite = np.where(np.isfinite(plates), plates, np.nan)
     unlike = beyond_artefacts(means, doublings(finite, logarithms)) & (not random_layout)

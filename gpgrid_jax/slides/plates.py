@@ -67,7 +67,13 @@ def plate_trends(plates: SlideStack, scales: tuple[float, ...]) -> list[Trend]:
     mean, variance = np.concatenate([_fit(chunk, basis) for chunk in chunks], axis=1)
     shape = plates.shape
     return list(
-        map(Trend, (unit * mean).reshape(shape), (unit**2 * variance).reshape(shape), np.zeros(shape))
+        map(
+            Trend,
+            (unit * mean).reshape(shape),
+            (unit**2 * variance).reshape(shape),
+            np.zeros(shape),
+            strict=True,
+        )
     )
 
 
@@ -140,7 +146,7 @@ def _basis(shape: tuple[int, ...], scales: tuple[float, ...]) -> _Basis:
     kept = np.argsort(-reach, kind="stable")[: min(np.count_nonzero(reach > _FAINTEST), _MOST_COSINES)]
     orders = np.divmod(kept, shape[1])
     waves = cosines[0][:, None, orders[0]] * cosines[1][:, orders[1]]
-    products, pairs = zip(*map(_pair_products, cosines, orders), strict=True)
+    products, pairs = zip(*map(_pair_products, cosines, orders, strict=True), strict=True)
     rows, columns = np.indices(shape).reshape(2, -1)
     sides = np.array([rows, columns, shape[0] - 1 - rows, shape[1] - 1 - columns])
     rim, each = (

@@ -75,7 +75,7 @@ def joint_trends(slides: SlideStack, fit: Fit) -> list[Trend]:
     )
     means = _attribute(trends, slides)
     return [
-        Trend(gain * mean, gain**2 * trend.variance)
+        Trend(gain * mean, None if trend.variance is None else gain**2 * trend.variance)
         for trend, mean, gain in zip(trends, means, gains, strict=True)
     ]
 

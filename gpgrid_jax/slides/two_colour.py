@@ -4,8 +4,6 @@ Both channels share most of an artefact, and the probes' levels. Detrending each
 errors to a ratio that has far less noise than either channel.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -71,7 +69,7 @@ def detrend_two_colour(
         as_layout(probes, spacing, stacks[0].shape[1:]),
     )
     lost = [np.array([saturated(slide) for slide in stack]) for stack in stacks]
-    left_out = lost[0] | lost[1] | as_mask(exclude, stacks[0].shape) | ~np.isfinite(stacks).all(0)
+    left_out = lost[0] | lost[1] | as_mask(exclude, stacks[0].shape) | ~np.isfinite(np.array(stacks)).all(0)
     reds, greens = (spots_to_fit(stack, left_out) for stack in stacks)
     means = (reds + greens) / 2
     mean_trends, groups = find_trends(means, method, layout)

@@ -138,7 +138,7 @@ def recorded_rows(folder: Path) -> dict[str, Row]:
             for case, row in rows.items()
             if "arrays" not in row or (folder / f"{case}.npz").exists()
         }
-    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
+    except FileNotFoundError, ValueError, LookupError, TypeError, AttributeError:
         return {}
 
 

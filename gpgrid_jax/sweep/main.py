@@ -93,9 +93,9 @@ def _run_hydra(arguments: Sequence[str], folder: str | Path | None = None) -> Pa
         ):  # or Hydra prints errors itself, some with a traceback, and exits
             undo.callback(os.environ.pop, "HYDRA_FULL_ERROR")
             os.environ["HYDRA_FULL_ERROR"] = "1"
-        if sys.version_info >= (3, 14):  # whose check of help texts fails on Hydra 1.3's (Hydra issue 3121)
-            undo.callback(delattr, argparse.ArgumentParser, "_check_help")
-            argparse.ArgumentParser._check_help = lambda *_: None
+        # Python's check of help texts fails on Hydra 1.3's (Hydra issue 3121).
+        undo.callback(delattr, argparse.ArgumentParser, "_check_help")
+        argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
         try:
             application()
         except (HydraException, OmegaConfBaseException) as error:

@@ -2,14 +2,11 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 
-Result = TypeVar("Result")
 
-
-def timed(work: Callable[[], Result]) -> tuple[Result, dict[str, float]]:
+def timed[Result](work: Callable[[], Result]) -> tuple[Result, dict[str, float]]:
     """What `work` returns once it is ready, and its `seconds` and `compile_seconds`.
 
     Tracing, lowering and loading from the cache count as compilation.

@@ -1,6 +1,7 @@
 """The sciences' own formats, as their own libraries read them before and after."""
 
 import gzip
+import shutil
 import sys
 from pathlib import Path
 
@@ -15,6 +16,7 @@ nibabel, mrcfile, fits, zarr = map(pytest.importorskip, ["nibabel", "mrcfile", "
 
 VOLUME = np.random.default_rng(0).integers(100, 900, (4, 10, 12)).astype(np.int16)
 SAME, QUICK = ("--noise-std", 0), ("--method", "mean", "--noise-std", 10)
+CZI = Path(__file__).parents[1] / "io" / "czi"
 AFFINE = np.array([[0, -2, 0, 10], [1.5, 0, 0, -4], [0, 0, 3, 7], [0, 0, 0, 1]])
 
 
@@ -109,11 +111,8 @@ def test_values_and_pixel_sizes_carry_over_between_formats(command, suffix):
 
 
 def test_czi_becomes_ome_tiff_with_a_series_for_each_scene(command):
-    czi, values = pytest.importorskip("pylibCZIrw.czi"), VOLUME.astype(np.uint16).reshape(2, 2, 10, 12)
-    with czi.create_czi("in.czi") as source:
-        for scene, z, c in np.ndindex(2, 2, 2):
-            source.write(values[z, c, ..., None] + scene, (50 * scene, 0), {"Z": z, "C": c}, scene=scene)
-        source.write_metadata("a", {0: "DAPI", 1: "Aktin-µ"}, 2e-7, 2e-7, 1e-6)
+    shutil.copy(CZI / "scenes.czi", "in.czi")
+    values = np.arange(480).reshape(2, 2, 10, 12)
     assert command("denoise", "in.czi", *SAME)[0] == 0
     found = ome("in.denoised.ome.tif")
     np.testing.assert_array_equal([image[1] for image in found], [values, values + 1])
@@ -121,6 +120,12 @@ def test_czi_becomes_ome_tiff_with_a_series_for_each_scene(command):
     assert (axes, [channel["Name"] for channel in pixels["Channel"]]) == ("ZCYX", ["DAPI", "Aktin-µ"])
     assert [pixels[f"PhysicalSize{axis}"] for axis in "XYZ"] == pytest.approx([0.2, 0.2, 1])
     assert "must end in" in command("denoise", "in.czi", "-o", "out.czi")[2]
+
+
+def test_a_compressed_czi_mosaic_is_joined_with_red_first():
+    (picture,) = read_image(CZI / "colour_mosaic.czi").pictures
+    assert picture.colour == "RGB"
+    np.testing.assert_array_equal(picture.planes(), np.arange(240).reshape(8, 10, 3))
 
 
 @pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".mrc", ".fits"])

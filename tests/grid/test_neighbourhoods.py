@@ -7,7 +7,7 @@ from scipy import ndimage
 import gpgrid_jax as gg
 from gpgrid_jax.execution.tiles import reflected, window
 from gpgrid_jax.grid import designs
-from gpgrid_jax.grid.filters import correlate
+from gpgrid_jax.grid.filters import correlate, neighbour_median
 from gpgrid_jax.grid.gaps import fill_gaps
 from gpgrid_jax.grid.neighbourhoods import neighbourhoods
 from gpgrid_jax.grid.patches import block_members, lattice
@@ -80,3 +80,8 @@ def test_lattices_and_blocks_cover_every_pixel():
 def test_designs_are_there_before_anything_else_is_imported(monkeypatch):
     monkeypatch.delitem(vars(gg.grid), "designs")
     assert gg.__getattr__("designs").ring(np.ones((2, 3, 3))).shape == (2, 8)
+
+
+@pytest.mark.parametrize("median", [neighbour_median, jax.jit(neighbour_median, static_argnums=1)])
+def test_the_median_of_no_neighbours_is_infinite(median):
+    assert_allclose(median(np.array([np.nan, 3, np.nan, 5]), 1), [np.inf, 4])

@@ -144,14 +144,9 @@ def test_zarr(refusal, tmp_path, layout, limit):
     assert limit in refusal("a.zarr")
 
 
-@pytest.mark.parametrize(
-    ("far", "cause"), [({"location": (90_000, 90_000)}, "a plane"), ({"plane": {"Z": 10**8}}, "cut short")]
-)
-def test_czi(refusal, tmp_path, far, cause):
-    with pytest.importorskip("pylibCZIrw.czi").create_czi(str(tmp_path / "a.czi")) as file:
-        for place in ({}, far):
-            file.write(np.ones((2, 2, 1), np.uint16), **place)
-    assert cause in refusal("a.czi")
+@pytest.mark.parametrize(("name", "cause"), [("far_tile", "a plane"), ("far_plane", "cut short")])
+def test_czi(refusal, name, cause):
+    assert cause in refusal("a.czi", (Path(__file__).parent / "czi" / f"{name}.czi").read_bytes())
 
 
 @pytest.mark.parametrize(("frames", "cause"), [(10**6, "over the limit"), (30_000, "is damaged")])

@@ -1,7 +1,5 @@
 """The noise of a colour camera, after demosaicing, smoothing and compression."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

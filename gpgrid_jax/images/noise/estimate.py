@@ -4,8 +4,6 @@ The model's parts are found in turn: stripes, the line over intensity, the spect
 and place, and impulses. Each is kept only where the data plainly shows it.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """How a channel's noise differs between planes and places, beyond what its intensity explains."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

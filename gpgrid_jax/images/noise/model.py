@@ -225,6 +225,6 @@ class NoiseModel:
 def _per_channel(*values: ArrayLike) -> list[list[float]]:
     try:
         table = np.column_stack(np.broadcast_arrays(*(np.ravel(value).astype(float) for value in values)))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"the noise needs one number, or one per channel, not {values}") from None
     return table.tolist()

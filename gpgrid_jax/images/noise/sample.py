@@ -1,7 +1,5 @@
 """The planes and blocks of a channel that its noise is measured on."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -139,7 +139,7 @@ class PatchGP(Method):
         whole = self.fit == "exact" and min(extent) >= size and not isinstance(image, jax.core.Tracer)
         layers = image, None if whole and not missing.any() else missing, trend
 
-        def solve_all(method: PatchGP, stride: int) -> Estimate:
+        def solve_all(method: "PatchGP", stride: int) -> Estimate:
             starts = tuple(lattice(length, size, stride) for length in extent)
             patches = Patches(
                 starts, (size,) * axes, (stride,) * axes, (self.radius,) * axes, size ** (2 * axes)
@@ -238,7 +238,7 @@ def _solve_tile(method: PatchGP, windows: tuple[Any, ...], tile: Tile) -> tuple[
             posteriors, fits = jax.vmap(partial(solve, method, axes, complete=complete))(problems)
             weight = real.reshape(-1, *[1] * axes) * weights
             parts = weight, *(weight * part.reshape(weight.shape) for part in posteriors)
-            return tuple(map(add_patches, sums, [corners] * 3, parts)), fits
+            return tuple(map(add_patches, sums, [corners] * 3, parts, strict=True)), fits
 
         return tile.scan(add, (jnp.zeros_like(values),) * 3, tile.corners)
 

@@ -173,7 +173,7 @@ def _draw(
     image, radius = images[random.integers(len(images))], method.radius
     axes, side = image.ndim, _side(method, image.ndim)
     image = np.flip(
-        image.transpose(random.permutation(axes)), tuple(np.flatnonzero(random.random(axes) < 0.5))
+        image.transpose(random.permutation(axes).tolist()), tuple(np.flatnonzero(random.random(axes) < 0.5))
     )
     patch = image[tuple(slice(at, at + side) for at in random.integers(np.array(image.shape) - side + 1))]
     clean = (patch - patch.mean(dtype=float)) / np.exp(
@@ -181,7 +181,7 @@ def _draw(
     )
     noisy = clean if objective == "evidence" else clean + random.standard_normal(clean.shape)
     shifts = random.choice([-radius, 0, radius], axes, p=[_AT_BORDER, 1 - 2 * _AT_BORDER, _AT_BORDER])
-    sources = np.array([reflected(shift, side, side) for shift in shifts], np.int32)
+    sources = np.array([reflected(shift, side, side) for shift in shifts.tolist()], np.int32)
     return noisy[np.ix_(*sources)].astype(np.float32), clean[np.ix_(*sources)].astype(np.float32), sources
 
 

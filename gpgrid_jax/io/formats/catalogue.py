@@ -55,8 +55,7 @@ class Format:
         except ModuleNotFoundError as error:
             if not self.science:
                 raise
-            extra = "czi" if self.name == "CZI" else "science"
-            raise InputError(f"{self.name} needs {error.name}: pip install 'gpgrid-jax[{extra}]'") from error
+            raise InputError(f"{self.name} needs {error.name}: pip install 'gpgrid-jax[science]'") from error
 
 
 _DEEP, _INKS = ("bool", "uint8", "uint16"), ("grey", "RGB", "CMYK")

@@ -24,7 +24,7 @@ def parse(exif: bytes | None) -> Image.Exif:
     try:
         with warnings.catch_warnings(action="ignore"):
             tags.load(exif or b"")
-    except (SyntaxError, struct.error):
+    except SyntaxError, struct.error:
         return Image.Exif()
     return tags
 

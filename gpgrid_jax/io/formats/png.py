@@ -57,7 +57,7 @@ def write(image: ImageFile, file: BinaryIO, suffix: str) -> None:
     chunks = list((picture.native or {}).get("chunks") or _chunks_for(image.metadata))
     if image.metadata.history:
         chunks.append((b"tEXt", b"History\0" + image.metadata.history.encode("latin-1", "replace")))
-    encoded: bytes | bytearray
+    encoded: bytes | bytearray | memoryview
     if picture.frames > 1:
         pillow.write(ImageFile((picture,), format="PNG"), frames := io.BytesIO(), suffix)
         encoded = frames.getvalue()

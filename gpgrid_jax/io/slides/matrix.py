@@ -32,7 +32,10 @@ def array_table(path: Path, content: bytes) -> Table:
         row.astype(TEXT).tolist() for row in array.reshape(-1, array.shape[-1])
     )
     return Table(
-        path, names, Cells(list(map(str.__add__, places, values)), len(names)), np.arange(array.size) + 1
+        path,
+        names,
+        Cells(list(map(str.__add__, places, values, strict=True)), len(names)),
+        np.arange(array.size) + 1,
     )
 
 

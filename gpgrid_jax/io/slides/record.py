@@ -76,7 +76,7 @@ class Slide(NamedTuple):
     def is_plate(self) -> bool:
         block, within = self.positions.block, self.positions.within
         alone = bool((block == block[0]).all())
-        return alone and (self.positions.wells or is_plate(tuple(np.ptp(axis) + 1 for axis in within.T)))
+        return alone and (self.positions.wells or is_plate(tuple((np.ptp(within, axis=0) + 1).tolist())))
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,7 +36,7 @@ class Detrend(Task):
     def run(self, case: str) -> Row:
         log2, _, slide, is_control, probe = self.data.experiment
         pair = list(map(int, case.split("-")))
-        others = tuple(np.flatnonzero(~np.isin(slide, slide[pair]))[: self.templates])
+        others = tuple(np.flatnonzero(~np.isin(slide, slide[pair]))[: self.templates].tolist())
         first, second = np.where(is_control, np.nan, log2[pair])
         trend, times = self._correction(pair[0], others)
         if self.artefact == "none":
