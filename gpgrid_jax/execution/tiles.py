@@ -108,10 +108,9 @@ class Tiling:
         """Where a result, which is centred in its window, meets the image: as an index into each."""
         first = tile.origin + (self.window - result.shape[1:]) // 2
         low, high = np.maximum(first, 0), np.minimum(first + result.shape[1:], self.extent)
-        return (..., *map(slice, low, high, strict=True)), (
-            ...,
-            *map(slice, low - first, high - first, strict=True),
-        )
+        in_image = map(slice, low, high, strict=True)
+        in_result = map(slice, low - first, high - first, strict=True)
+        return (..., *in_image), (..., *in_result)
 
     def on_lattice(self, *records: Shaped[Any, "_ ..."]) -> Shaped[Any, "..."]:
         """Each tile's records of its patches, as one array whose first axes are the lattice's."""

@@ -65,16 +65,8 @@ def plate_trends(plates: SlideStack, scales: tuple[float, ...]) -> list[Trend]:
     scores = (wells / np.where(unit > 0, unit, 1)).clip(-1e4, 1e4)
     chunks = np.array_split(scores, min(len(scores), 1 + len(scores) * basis.terms.size // _VALUES_AT_ONCE))
     mean, variance = np.concatenate([_fit(chunk, basis) for chunk in chunks], axis=1)
-    shape = plates.shape
-    return list(
-        map(
-            Trend,
-            (unit * mean).reshape(shape),
-            (unit**2 * variance).reshape(shape),
-            np.zeros(shape),
-            strict=True,
-        )
-    )
+    means, variances = (unit * mean).reshape(plates.shape), (unit**2 * variance).reshape(plates.shape)
+    return list(map(Trend, means, variances, np.zeros(plates.shape), strict=True))
 
 
 def _fit(values: Float[np.ndarray, "plates wells"], basis: _Basis) -> Float[np.ndarray, "2 plates wells"]:

@@ -139,7 +139,7 @@ class PatchGP(Method):
         whole = self.fit == "exact" and min(extent) >= size and not isinstance(image, jax.core.Tracer)
         layers = image, None if whole and not missing.any() else missing, trend
 
-        def solve_all(method: "PatchGP", stride: int) -> Estimate:
+        def solve_all(method: PatchGP, stride: int) -> Estimate:
             starts = tuple(lattice(length, size, stride) for length in extent)
             patches = Patches(
                 starts, (size,) * axes, (stride,) * axes, (self.radius,) * axes, size ** (2 * axes)
